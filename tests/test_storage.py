@@ -79,11 +79,11 @@ def test_a_learning_curve_with_flagged_cells(rng, tmp_path):
 
 
 def test_files_of_format_1_still_open():
-    model = kf.load(DATA / "format1_model.krr")
+    model = kf.load(DATA / "format1/cosine_model.krr")
     z = np.array([[0.123], [0.987]])
     assert (model.extended_, model.lam_, model.landscape_.error.shape) == (True, 1e-20, (2, 2))
     assert_allclose(model.predict(z), np.cos(z[:, 0]), atol=1e-11, rtol=0)
-    curve = kf.load(DATA / "format1_curve.krr")
+    curve = kf.load(DATA / "format1/cosine_curve.krr")
     assert curve.sizes.tolist() == [5, 9]
     assert curve.best_errors[1] < curve.best_errors[0] < 1e-4
 
