@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 from workloads import WORKLOADS
 
 from krrfast import _core
-from krrfast._resources import thread_count
+from krrfast._runtime.threads import thread_count
 
 PACKAGES = "krrfast numpy scipy scikit-learn himalaya qmllib kernelforge pyslise python-flint dask"
 

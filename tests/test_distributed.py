@@ -16,7 +16,7 @@ from oracle import smooth_problem
 from sklearn.base import clone
 
 import krrfast as kf
-from krrfast._backends import Problem
+from krrfast._engines import Problem
 from krrfast._search import driver
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 import krrfast as kf
 from krrfast import _core, _cpu
-from krrfast._resources import thread_count
+from krrfast._runtime.threads import thread_count
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -105,7 +105,7 @@ def test_the_default_thread_count_follows_the_environment(monkeypatch):
 def test_joblib_workers_are_not_oversubscribed(run_python):
     code = """
 import joblib
-from krrfast._resources import thread_count
+from krrfast._runtime.threads import thread_count
 print(*joblib.Parallel(joblib.cpu_count() + 1)([joblib.delayed(thread_count)()]))"""
     assert run_python(code, OMP_NUM_THREADS="1").strip() == "1"
 

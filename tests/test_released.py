@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from released import CHECKPOINTS, Y, answers
 
 import krrfast as kf
-from krrfast._backends import Problem
+from krrfast._engines import Problem
 from krrfast.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")

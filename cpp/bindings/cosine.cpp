@@ -1,5 +1,5 @@
 #include "bindings/common.hpp"
-#include "cosine/error.hpp"
+#include "physics/cosine/error.hpp"
 
 namespace krr::bindings {
 

@@ -1,6 +1,6 @@
 #include "bindings/space.hpp"
-#include "dft/atlas.hpp"
-#include "dft/response.hpp"
+#include "physics/dft/atlas.hpp"
+#include "physics/dft/response.hpp"
 
 namespace krr::bindings {
 namespace {

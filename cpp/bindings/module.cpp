@@ -16,7 +16,7 @@ void translate_errors(std::exception_ptr error) {
   try {
     if (error) std::rethrow_exception(error);
   } catch (const NumericalError& e) {
-    py::set_error(py::module_::import("krrfast._errors").attr("NumericalError"), e.what());
+    py::set_error(py::module_::import("krrfast._base.errors").attr("NumericalError"), e.what());
   } catch (const TooLarge& e) {
     py::set_error(PyExc_MemoryError, e.what());
   }

@@ -1,5 +1,5 @@
 #include "bindings/common.hpp"
-#include "numerov/solve.hpp"
+#include "physics/numerov/solve.hpp"
 
 namespace krr::bindings {
 

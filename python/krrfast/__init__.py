@@ -4,16 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import cosine, datasets, numerov
-from ._errors import NumericalError, SelectionWarning
-from ._fitting import solve_ridge
-from ._kernels import kernel_matrix
-from ._landscape import Best, Landscape, LearningCurve
-from ._regions import Regions, regions
+from ._base.errors import NumericalError, SelectionWarning
+from ._files.archive import load
+from ._models.fitting import solve_ridge
+from ._problem.kernels import kernel_matrix
+from ._problem.regions import Regions, regions
 from ._search.api import learning_curve, sweep
-from ._storage import load
+from ._search.landscape import Best, Landscape, LearningCurve
 
 if TYPE_CHECKING:
-    from ._estimators import KernelRidge, KernelRidgeCV
+    from ._models.estimators import KernelRidge, KernelRidgeCV
 
 __version__ = "0.1.0"
 
@@ -48,7 +48,9 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in _LAZY_CLASSES:
-            globals()[name] = getattr(importlib.import_module("._estimators", __name__), name)
+            globals()[name] = getattr(
+                importlib.import_module("._models.estimators", __name__), name
+            )
             return globals()[name]
         if name in _LAZY_MODULES:
             return importlib.import_module(f".{name}", __name__)

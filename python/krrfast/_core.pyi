@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import final
 
-from ._checks import Floats, Indices
+from ._base.checks import Floats, Indices
 
 isa: str
 STRAIN_LIMIT: float

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import numerov
-from ._checks import Floats, Indices, as_count, as_finite
-from ._resources import require_memory
+from ._base.checks import Floats, Indices, as_count, as_finite
+from ._runtime.memory import require_memory
 
 __all__ = ["Dataset", "box", "gaussian_dips", "well"]
 

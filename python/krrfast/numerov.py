@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._checks import Floats, as_count, as_real, as_scalar
-from ._resources import require_memory, thread_count
+from ._base.checks import Floats, as_count, as_real, as_scalar
+from ._runtime.memory import require_memory
+from ._runtime.threads import thread_count
 
 __all__ = ["States", "solve"]
 

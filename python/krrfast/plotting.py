@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from ._checks import Floats, as_grid, as_real
-from ._regions import REGION_NAMES, Regions
+from ._base.checks import Floats, as_grid, as_real
+from ._problem.regions import REGION_NAMES, Regions
 
 if TYPE_CHECKING:
-    from ._landscape import Landscape, LearningCurve
+    from ._search.landscape import Landscape, LearningCurve
 
 __all__ = [
     "draw_curves",

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._atomic import PathLike
-from .._backends import BACKENDS, Loss, Problem
-from .._checks import Floats, as_choice, as_count, as_grid
-from .._errors import SelectionWarning
-from .._fitting import PRECISIONS
-from .._landscape import Landscape, LearningCurve
-from .._progress import Progress, progress_bar
-from .._regions import Regions, find_regions
-from .._resources import thread_count
-from .._samples import Samples, as_samples
-from . import folds
+from .._base.checks import Floats, as_choice, as_count, as_grid
+from .._base.errors import SelectionWarning
+from .._engines import BACKENDS, Loss, Problem
+from .._files.atomic import PathLike
+from .._models.fitting import PRECISIONS
+from .._problem import folds
+from .._problem.regions import Regions, find_regions
+from .._problem.samples import Samples, as_samples
+from .._runtime.progress import Progress, progress_bar
+from .._runtime.threads import thread_count
 from .checkpoint import open_checkpoint
 from .driver import Driver
 from .executors import make_runner
 from .grid import Grid, starting_lams, starting_sigmas
+from .landscape import Landscape, LearningCurve
 
 METRICS = {"mse": Loss.SQUARED, "rmse": Loss.SQUARED, "mae": Loss.ABSOLUTE, "max": Loss.LARGEST}
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._atomic import PathLike
-from .._backends import Problem, Result, Stage, Task
-from .._checks import Floats
+from .._base.checks import Floats
+from .._engines import Problem, Result, Stage, Task
+from .._files.atomic import PathLike
 
 if TYPE_CHECKING:
     import sqlite3

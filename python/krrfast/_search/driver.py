@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._backends import Loss, Problem, Result, Stage, Task
-from .._checks import Floats
+from .._base.checks import Floats
+from .._engines import Loss, Problem, Result, Stage, Task
 from .checkpoint import Checkpoint
 from .executors import Runner
 

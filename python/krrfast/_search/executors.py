@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from .._backends import Problem, Result, Task
-from .._resources import memory_budget, thread_count
+from .._engines import Problem, Result, Task
+from .._runtime.memory import memory_budget
+from .._runtime.threads import thread_count
 
 # Operations that one core does in about a second.
 CORE_SECOND = 1e11

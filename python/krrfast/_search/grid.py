@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import LARGEST, SMALLEST, Floats
-from .._regions import Regions
+from .._base.checks import LARGEST, SMALLEST, Floats
+from .._problem.regions import Regions
 from .driver import Cells, Driver
 
 # A relative gain in the root mean square error that is worth more cells.

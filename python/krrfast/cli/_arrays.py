@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import LARGEST, Floats
+from .._base.checks import LARGEST, Floats
 from ._table import Columns, Table, fold, listing, shorten
 
 

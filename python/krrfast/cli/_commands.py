@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .._atomic import atomic_write
-from .._checks import Floats
-from .._errors import import_extra
-from .._landscape import Landscape
+from .._base.checks import Floats
+from .._base.errors import import_extra
+from .._files.archive import load
+from .._files.atomic import atomic_write
 from .._search import api
-from .._storage import load
+from .._search.landscape import Landscape
 from . import _output
 from ._data import Dataset, Roles, read_queries, read_test, read_training
 from ._layout import TextOptions
@@ -173,7 +173,7 @@ def fit(args: Namespace) -> None:
         scan = _search(args, data, test)
         sigma, lam = scan.best.sigma, scan.best.lam
 
-    from .._estimators import KernelRidge
+    from .._models.estimators import KernelRidge
 
     model = KernelRidge(sigma=sigma, lam=lam, rank=args.rank, **_model_options(args))
     model.fit(data.x, data.y, data.weights)

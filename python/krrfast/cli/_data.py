@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats
+from .._base.checks import Floats
 from ._arrays import ArrayTable
 from ._cells import to_number
 from ._layout import TextOptions

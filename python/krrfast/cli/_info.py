@@ -5,8 +5,8 @@ from importlib import metadata
 from typing import Any
 
 from .. import __version__, _core, _cpu
-from .._backends import BACKENDS
-from .._resources import thread_count
+from .._engines import BACKENDS
+from .._runtime.threads import thread_count
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "xarray", "distributed")
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._atomic import atomic_write
+from .._files.atomic import atomic_write
 from ._cells import is_number
 
 TABLE_DELIMITERS = {".csv": ",", ".tsv": "\t"}

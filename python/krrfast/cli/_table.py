@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from .._checks import Floats
+from .._base.checks import Floats
 
 Columns: TypeAlias = list[int]
 

@@ -9,7 +9,7 @@ from typing import TextIO
 import numpy as np
 
 from .. import _core
-from .._checks import LARGEST, Floats
+from .._base.checks import LARGEST, Floats
 from ._cells import is_comment, is_empty, is_placeholder, split_all, to_number
 from ._layout import TextOptions, find_layout, read_top
 from ._table import Columns, Table, listing, shorten

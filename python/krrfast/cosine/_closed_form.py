@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import as_count, as_scalar
+from .._base.checks import as_count, as_scalar
 from ._grid import as_size
 
 _MAX_DIGITS = 10_000

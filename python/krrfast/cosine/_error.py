@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._checks import Floats, as_grid
-from .._progress import Progress, progress_bar
-from .._resources import require_memory, team
+from .._base.checks import Floats, as_grid
+from .._runtime.memory import require_memory
+from .._runtime.progress import Progress, progress_bar
+from .._runtime.threads import team
 from ._closed_form import closed_form, working_bits
 from ._grid import as_size
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._checks import Floats, as_count
+from .._base.checks import Floats, as_count
 
 MAX_TRAINING_POINTS = 20_000
 

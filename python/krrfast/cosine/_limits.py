@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, as_count, as_grid, as_scalar
+from .._base.checks import Floats, as_count, as_grid, as_scalar
 from ._grid import as_size, training_points
 
 BENCHMARK_ERROR = 0.5 + math.sin(2) / 4

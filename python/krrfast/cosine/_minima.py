@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .._checks import Floats, Indices, as_scalar
-from .._errors import NumericalError
-from .._landscape import Best
+from .._base.checks import Floats, Indices, as_scalar
+from .._base.errors import NumericalError
+from .._search.landscape import Best
 from ._error import error
 from ._grid import as_size
 from ._limits import large_sigma_limit, plateau_edge

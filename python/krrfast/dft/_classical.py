@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats, as_finite, as_scalar
+from .._base.checks import Floats, as_finite, as_scalar
 from ._grid import as_densities, shaped
 
 # Within 0.2% of the least mean absolute error for one fermion in `datasets.box`.

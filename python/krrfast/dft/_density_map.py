@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._atomic import PathLike
-from .._checks import Floats, as_scalar
-from .._model import Model
-from .._storage import Record, save
+from .._base.checks import Floats, as_scalar
+from .._files.archive import Record, save
+from .._files.atomic import PathLike
+from .._models.model import Model
 from . import _training
 from ._grid import as_densities, as_functions, shaped
 from ._learner import Learner

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, numerov
-from .._checks import Floats
-from .._errors import NumericalError
-from .._resources import blas_team, team
+from .._base.checks import Floats
+from .._base.errors import NumericalError
+from .._runtime.threads import blas_team, team
 
 # A change of the potential that moves the energy by this share of T is no change at all.
 NEGLIGIBLE = 2e-8

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._atomic import PathLike
-from .._checks import Floats, Indices, as_count, as_finite, as_scalar
-from .._model import Model
-from .._resources import require_memory
-from .._storage import Record, save
+from .._base.checks import Floats, Indices, as_count, as_finite, as_scalar
+from .._files.archive import Record, save
+from .._files.atomic import PathLike
+from .._models.model import Model
+from .._runtime.memory import require_memory
 from . import _training
 from ._grid import as_densities, as_functions, shaped
 from ._ground_state import Charting, GroundState, Manifold

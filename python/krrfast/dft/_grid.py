@@ -5,7 +5,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._checks import Floats, as_finite, as_real
+from .._base.checks import Floats, as_finite, as_real
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._checks import Floats, Indices
-from .._errors import NumericalError
-from .._model import Model
-from .._resources import blas_team, team
+from .._base.checks import Floats, Indices
+from .._base.errors import NumericalError
+from .._models.model import Model
+from .._runtime.threads import blas_team, team
 from ._family import Family, recover_potentials
 from ._training import shuffled
 

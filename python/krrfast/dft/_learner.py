@@ -1,7 +1,7 @@
 """The arguments that the learned functional and the density map share."""
 
-from .._checks import as_scalar
-from .._storage import Record
+from .._base.checks import as_scalar
+from .._files.archive import Record
 
 
 class Learner:

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._checks import Floats, Indices
-from .._errors import NumericalError
-from .._fitting import fit_model
-from .._model import Model
-from .._regions import regions
-from .._samples import Samples
+from .._base.checks import Floats, Indices
+from .._base.errors import NumericalError
+from .._models.fitting import fit_model
+from .._models.model import Model
+from .._problem.regions import regions
+from .._problem.samples import Samples
 from .._search.api import sweep
 
 FOLDS = 5

@@ -10,8 +10,8 @@ import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 
-from .._atomic import PathLike, atomic_write
-from .._progress import Progress, progress_bar
+from .._files.atomic import PathLike, atomic_write
+from .._runtime.progress import Progress, progress_bar
 from . import _box, _cosine, _functional, _precision, _selection, _well
 from ._page import render_page
 from ._section import Columns, Exhibit, Section

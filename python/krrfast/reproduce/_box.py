@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import datasets
-from .._checks import Floats
-from .._fitting import fit_model
-from .._regions import regions
-from .._samples import as_samples
+from .._base.checks import Floats
+from .._models.fitting import fit_model
+from .._problem.regions import regions
+from .._problem.samples import as_samples
 from .._search.api import sweep
 from . import _claims
 from ._section import KCAL_PER_HARTREE, Claim, Exhibit, Section, number

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._checks import Floats
+from .._base.checks import Floats
 from ._section import Claim, number
 from ._study import MODERATE_LAM, Study
 

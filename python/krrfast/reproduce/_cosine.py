@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import cosine
-from .._checks import Floats
-from .._fitting import solve_ridge
-from .._kernels import kernel_matrix
-from .._regions import regions
+from .._base.checks import Floats
+from .._models.fitting import solve_ridge
+from .._problem.kernels import kernel_matrix
+from .._problem.regions import regions
 from ..plotting import math_number
 from . import _claims
 from ._section import Claim, Exhibit, Section, grid_columns, number

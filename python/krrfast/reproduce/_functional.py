@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import datasets, dft
-from .._checks import Floats
+from .._base.checks import Floats
 from ._section import KCAL_PER_HARTREE, Exhibit, Section, number
 
 SIZE, TESTS = 100, 1000

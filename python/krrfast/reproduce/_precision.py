@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.special import erf, wofz
 
-from .._checks import Floats
-from .._resources import blas_team
+from .._base.checks import Floats
+from .._runtime.threads import blas_team
 from . import _box, _cosine
 from ._section import Exhibit, Section, number
 from ._study import Study

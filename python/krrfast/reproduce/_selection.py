@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import datasets
-from .._checks import Floats
+from .._base.checks import Floats
 from .._search.api import sweep
 from ..plotting import mark_best, shade_regions
 from . import _cosine, _well

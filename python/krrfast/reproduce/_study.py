@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .._checks import Floats
-from .._regions import Regions
+from .._base.checks import Floats
+from .._problem.regions import Regions
 from ..plotting import draw_curves, draw_map, math_number, shade_regions
 from ._section import Exhibit, grid_columns, number
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.integrate import simpson
 
 from .. import datasets
-from .._checks import Floats
-from .._regions import regions
+from .._base.checks import Floats
+from .._problem.regions import regions
 from .._search.api import sweep
 from . import _claims
 from ._section import Claim, Section, number

@@ -1,0 +1,1 @@
+"""What krrfast writes to disk, and reads back."""

@@ -1,0 +1,95 @@
+"""Saved objects: a JSON header and plain arrays in one zip file. docs/formats.md describes it."""
+
+import importlib
+import json
+import operator
+import zipfile
+import zlib
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .atomic import PathLike, atomic_write
+
+Record: TypeAlias = dict[str, Any]
+
+FORMAT = 1
+HEADER = "krrfast.json"
+# The only classes that a file can name, and where they live in the package.
+KINDS = {
+    "Landscape": "Landscape",
+    "LearningCurve": "LearningCurve",
+    "KernelRidge": "KernelRidge",
+    "KernelRidgeCV": "KernelRidgeCV",
+    "KineticFunctional": "dft.KineticFunctional",
+    "DensityMap": "dft.DensityMap",
+}
+
+
+def save(path: PathLike, kind: str, record: Record) -> None:
+    """Write nested dicts and lists of JSON values and arrays."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return float(value) if isinstance(value, np.floating) else value.item()
+        name = f"{len(arrays)}.npy"
+        array = np.asarray(value)
+        arrays[name] = array.astype(float) if array.dtype in (object, np.longdouble) else array
+        return {"$array": name}
+
+    header = json.dumps(
+        {"format": FORMAT, "kind": kind, "record": record}, default=set_aside, indent=1
+    )
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(HEADER, header)
+        for name, array in arrays.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def load(path: PathLike) -> Any:
+    """Read a model, `Landscape` or `LearningCurve` that its ``save`` wrote.
+
+    Nothing in the file is executed. A truncated, foreign or newer file raises ``ValueError``.
+    """
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                text = archive.read(HEADER)
+                header = json.loads(text)
+                if header["format"] <= FORMAT and header["kind"] in KINDS:
+                    return _restore(archive, text, header["kind"])
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            NotImplementedError,
+            RuntimeError,
+            LookupError,
+            TypeError,
+            ValueError,
+            AttributeError,
+        ) as error:
+            raise ValueError(
+                f"{path} is not a krrfast file, or is truncated or damaged: {error}"
+            ) from error
+    raise ValueError(
+        f"{path} holds a {header['kind']} of format {header['format']}, from a newer krrfast. "
+        f"This one reads format {FORMAT}: upgrade it"
+    )
+
+
+def _restore(archive: zipfile.ZipFile, header: bytes, kind: str) -> Any:
+    def fetch(node: Record) -> Any:
+        if "$array" not in node:
+            return node
+        with archive.open(node["$array"]) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # Reading to the end also verifies the checksum.
+                raise ValueError(f"{node['$array']} is longer than its header says")
+        return array
+
+    cls = operator.attrgetter(KINDS[kind])(importlib.import_module("krrfast"))
+    return cls._from_record(json.loads(header, object_hook=fetch)["record"])

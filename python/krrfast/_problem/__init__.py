@@ -1,0 +1,1 @@
+"""The checked problem: samples, their kernel, and what is held out."""

@@ -1,0 +1,157 @@
+"""Turns ``test`` and ``cv`` into a `Problem`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import Floats, Indices, as_count, as_rows, as_weights
+from .._engines import Fold, Loss, Problem
+from .kernels import as_queries
+from .samples import Samples
+
+# Each group left out costs a refit, so by default many groups are pooled into this many folds.
+GROUP_FOLDS = 10
+
+
+def is_leave_one_out(cv: Any) -> bool:
+    splitters = sys.modules.get("sklearn.model_selection")
+    if splitters and type(cv) is splitters.LeaveOneOut:
+        return True
+    return cv is None or (isinstance(cv, str) and cv == "loo")
+
+
+def _complements(assignment: Indices) -> Iterable[Fold]:
+    """Holds out the rows of each value in turn."""
+    for fold in range(assignment.max() + 1):
+        yield np.flatnonzero(assignment != fold), np.flatnonzero(assignment == fold)
+
+
+def _shuffled_folds(n: int, count: int) -> Indices:
+    """The fold of each item, as in scikit-learn's KFold(count, shuffle=True, random_state=0)."""
+    assignment = np.empty(n, np.intp)
+    for fold, rows in enumerate(np.array_split(np.random.RandomState(0).permutation(n), count)):
+        assignment[rows] = fold
+    return assignment
+
+
+def _group_numbers(groups: ArrayLike, n: int) -> Indices:
+    if np.shape(groups) != (n,):
+        raise ValueError(f"groups must have one entry for each of {n} rows, not {np.shape(groups)}")
+    names = np.asarray(groups)
+    try:
+        if (missing := np.flatnonzero(names != names)).size:
+            raise ValueError(f"groups has NaN in row {missing[0]}")
+        numbers = np.unique(names, return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError(f"groups must be labels of one kind, none missing: {error}") from None
+    if not numbers.any():
+        raise ValueError("groups must name at least two groups")
+    return numbers
+
+
+def _splits(cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, n: int) -> Iterable[Any]:
+    if is_leave_one_out(cv) or isinstance(cv, int | np.integer):
+        units = np.arange(n) if groups is None else _group_numbers(groups, n)
+        n_units = int(units.max()) + 1
+        if cv is None:
+            cv = min(n_units, GROUP_FOLDS)
+        count = n_units if is_leave_one_out(cv) else as_count(cv, "cv", minimum=2, maximum=n_units)
+        return _complements(_shuffled_folds(n_units, count)[units])
+    if not isinstance(cv, str):
+        if hasattr(cv, "split"):
+            return list(cv.split(X, y, groups))
+        if isinstance(cv, Iterable) and groups is not None:
+            raise ValueError("groups cannot apply when cv lists the folds")
+        if isinstance(cv, Iterable):
+            return cv
+    raise ValueError(
+        f"cv must be 'loo', a fold count, a splitter or (train, test) index pairs, not {cv!r}"
+    )
+
+
+def _as_fold(split: Any, number: int, renumbered: Indices) -> Fold:
+    """One checked fold, in the numbering that leaves out the rows of zero weight."""
+    n = len(renumbered)
+    if not hasattr(split, "__len__") or len(split) != 2:
+        raise ValueError(f"cv must give (train, test) index pairs, but fold {number} is not a pair")
+    sides = []
+    for side in map(np.asarray, split):
+        rows = np.flatnonzero(side) if side.dtype == bool and side.shape == (n,) else side
+        if rows.ndim != 1 or rows.size == 0 or rows.dtype.kind not in "iu":
+            raise ValueError(
+                f"cv must give non-empty lists of row numbers, but fold {number} does not"
+            )
+        if rows.min() < 0 or rows.max() >= n:
+            raise ValueError(f"cv has a row number outside 0 to {n - 1} in fold {number}")
+        sides.append(renumbered[rows][renumbered[rows] >= 0])
+    if sides[0].size == 0:
+        raise ValueError(f"sample_weight is zero for every training row of fold {number}")
+    return sides[0], sides[1]
+
+
+def cross_validation(
+    samples: Samples, cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, loss: Loss
+) -> Problem:
+    """Held-out rows count with their sample weights."""
+    n = len(samples.x)
+    if n < 2:
+        raise ValueError("cross-validation needs two rows of X with positive weight, not 1 sample")
+    if is_leave_one_out(cv) and groups is None:
+        folds = [(np.arange(n), np.arange(0))]
+    else:
+        renumbered = np.full(samples.n_given, -1, np.intp)
+        renumbered[samples.kept] = np.arange(n)
+        splits = enumerate(_splits(cv, X, y, groups, samples.n_given))
+        folds = [fold for k, split in splits if (fold := _as_fold(split, k, renumbered))[1].size]
+        if not folds:
+            raise ValueError("cv holds out no row of positive weight")
+    return Problem(samples, None, samples.labels, samples.weights, folds, (), loss)
+
+
+def hold_out(samples: Samples, test: Sequence[ArrayLike], loss: Loss) -> Problem:
+    """One fold that trains on all the samples."""
+    if not isinstance(test, tuple | list) or len(test) not in (2, 3):
+        raise ValueError("test must be (Z, yz) or (Z, yz, weights)")
+    n, outputs = samples.labels.shape
+    z: Floats = as_queries(
+        test[0], "test's Z", samples.n_given if samples.precomputed else samples.x.shape[1]
+    )
+    labels = as_rows(test[1], "test's yz", len(z))
+    if labels.shape[1] != outputs:
+        raise ValueError(f"test's yz has {labels.shape[1]} outputs, but y has {outputs}")
+    weights = as_weights(test[2] if len(test) == 3 else None, "test's weights", len(z))
+    if not weights.all():
+        z, labels, weights = z[weights > 0], labels[weights > 0], weights[weights > 0]
+    if samples.precomputed and n < samples.n_given:
+        z = z.take(samples.kept, axis=1)
+    labels = np.concatenate([samples.labels, labels])
+    weights = np.concatenate([samples.weights, weights])
+    return Problem(
+        samples, z, labels, weights, [(np.arange(n), np.arange(n, len(labels)))], (), loss
+    )
+
+
+def nested(problem: Problem, sizes: Sequence[int], seed: int) -> Problem:
+    """The same held-out rows, trained on the first rows of one shuffle."""
+    place = np.argsort(np.random.default_rng(seed).permutation(problem.samples.n_given))
+    place = place[problem.samples.kept]
+    if (available := min(len(training) for training, _ in problem.folds)) < sizes[-1]:
+        raise ValueError(
+            f"sizes reaches {sizes[-1]}, but a fold has only {available} training rows"
+        )
+    folds = [
+        (training[np.argsort(place[training], kind="stable")[: sizes[-1]]], held_out)
+        for training, held_out in problem.folds
+    ]
+    return Problem(
+        problem.samples,
+        problem.test_points,
+        problem.labels,
+        problem.weights,
+        folds,
+        sizes,
+        problem.loss,
+    )

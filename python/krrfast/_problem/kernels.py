@@ -1,0 +1,79 @@
+"""Kernel matrices, and the checks of a kernel's arguments."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._base.checks import Floats, as_choice, as_grid, as_rows, as_scalar
+from .._runtime.memory import require_memory
+from .._runtime.threads import team
+
+KERNELS = ("gaussian", "laplacian", "exponential", "matern32", "matern52", "cauchy")
+PRECOMPUTED = "precomputed"
+
+
+def as_scales(feature_scales: ArrayLike | None, n_features: int) -> Floats | None:
+    """One positive scale per feature, or None."""
+    if feature_scales is None:
+        return None
+    scales = as_grid(feature_scales, "feature_scales")
+    if len(scales) != n_features:
+        raise ValueError(
+            f"feature_scales has {len(scales)} entries, but X has {n_features} features"
+        )
+    return scales
+
+
+def as_queries(Z: ArrayLike, name: str, n_features: int) -> Floats:
+    """Points to compare with those of X."""
+    points = as_rows(Z, name)
+    if points.shape[1] != n_features:
+        raise ValueError(f"{name} has {points.shape[1]} features, but X has {n_features}")
+    return points
+
+
+def as_symmetric(matrix: Floats, name: str, threads: int | None) -> Floats:
+    """The matrix, or its symmetric part if it is asymmetric only by single-precision rounding."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be a square kernel matrix, but has shape {matrix.shape}")
+    with team(threads) as count:
+        gap = _core.asymmetry(matrix, count)
+    if gap == 0:
+        return matrix
+    if _core.all_within(matrix, 1e5 * gap):
+        raise ValueError(f"{name} must be symmetric, but differs from its transpose by {gap:.3g}")
+    return np.ascontiguousarray((matrix + matrix.T) / 2)
+
+
+def kernel_matrix(
+    X: ArrayLike,
+    Z: ArrayLike | None = None,
+    *,
+    kernel: str = "gaussian",
+    sigma: float = 1.0,
+    feature_scales: ArrayLike | None = None,
+    threads: int | None = None,
+) -> Floats:
+    """The kernel between each row of ``X`` and each row of ``Z``, of shape (len(X), len(Z)).
+
+    Without ``Z`` it is the exactly symmetric kernel of ``X`` with itself. A 1-D input is one
+    feature. With d the Euclidean distance, the kernels are:
+
+    - ``"gaussian"``: exp(−d² / 2σ²)
+    - ``"laplacian"``: exp(−d₁ / σ), with d₁ the L1 distance
+    - ``"exponential"``: exp(−d / σ)
+    - ``"matern32"``: (1 + r) exp(−r), with r = √3 d / σ
+    - ``"matern52"``: (1 + r + r² / 3) exp(−r), with r = √5 d / σ
+    - ``"cauchy"``: 1 / (1 + d² / σ²)
+
+    Feature k has the length scale ``sigma * feature_scales[k]``. Distances come from differences
+    of coordinates, so they are as accurate far from the origin as near it.
+    """
+    kernel = as_choice(kernel, "kernel", KERNELS)
+    sigma = as_scalar(sigma, "sigma")
+    x = as_rows(X, "X")
+    z = None if Z is None else as_queries(Z, "Z", x.shape[1])
+    scales = as_scales(feature_scales, x.shape[1])
+    require_memory(8.0 * len(x) * len(x if z is None else z), "the kernel matrix")
+    with team(threads) as count:
+        return _core.kernel_matrix(kernel, scales, x, z, sigma, count)

@@ -1,0 +1,1 @@
+"""What a call takes from the machine: threads, memory and the terminal."""
