@@ -16,7 +16,7 @@ from oracle import smooth_problem
 from sklearn.base import clone
 
 import krrfast as kf
-from krrfast._engines import Problem
+from krrfast._engines.engines import Engines
 from krrfast._search import driver
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
@@ -96,13 +96,13 @@ def test_a_worker_killed_in_the_middle(tmp_path, workers):
 
 
 def count_lines(monkeypatch):
-    lines, run = [], Problem.run
+    lines, run = [], Engines.run
 
     def counted(self, task, *args):
         lines.extend(task.lines)
         return run(self, task, *args)
 
-    monkeypatch.setattr(Problem, "run", counted)
+    monkeypatch.setattr(Engines, "run", counted)
     return lines
 
 

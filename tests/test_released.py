@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from released import CHECKPOINTS, Y, answers
 
 import krrfast as kf
-from krrfast._engines import Problem
+from krrfast._engines.engines import Engines
 from krrfast.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
@@ -33,7 +33,7 @@ def test_files_and_pickles(name, tmp_path):
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_resumes_without_new_work(name, tmp_path, monkeypatch):
     path = shutil.copy(FOLDER / f"{name}.checkpoint", tmp_path)
-    monkeypatch.delattr(Problem, "run")
+    monkeypatch.delattr(Engines, "run")
     for _ in range(2):
         found = answers(name, CHECKPOINTS[name](checkpoint=path))
         assert_allclose(found, EXPECTED[f"{name}.checkpoint"], rtol=1e-12)

@@ -1,4 +1,6 @@
-// Vector access to matrices, and the column operations built on it.
+// Vector access to matrices, and the column operations built on it. All of it runs on one thread,
+// and needs views whose columns are contiguous unless it says otherwise. Operands may be the same
+// view, but must not overlap in any other way.
 #pragma once
 
 #include "base/arithmetic.hpp"
@@ -75,6 +77,19 @@ Matrix<T> copy_as(View<S> from) {
   return to;
 }
 
+/// The values in the precision T: rounded if that is float64.
+template <class T>
+Matrix<T> narrow(View<Extended> values) {
+  if constexpr (kIsExtended<T>) {
+    return copy_as<T>(values);
+  } else {
+    return copy_as<T>(values.rounded());
+  }
+}
+
+/// `count` rounded up to whole vectors.
+constexpr Index whole_vectors(Index count) { return ceil_div(count, kLanes) * kLanes; }
+
 /// Whether the numbers are consecutive.
 inline bool is_run(const Index* numbers, Index count) {
   Index gaps = 0;
@@ -127,6 +142,14 @@ template <class T>
 void scale_rows(const View<T> factors, const View<T> a) {
   generate(a, [=](Index i, Index j, auto lanes) {
     return load(factors, i, 0, lanes) * load(a, i, j, lanes);
+  });
+}
+
+/// y += factors x, row by row.
+template <class T>
+void add_scaled_rows(const View<T> factors, const View<T> x, const View<T> y) {
+  generate(y, [=](Index r, Index i, auto lanes) {
+    return mul_add(load(factors, r, 0, lanes), load(x, r, i, lanes), load(y, r, i, lanes));
   });
 }
 

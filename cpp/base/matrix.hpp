@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
+#include <vector>
 
 #include "base/double_double.hpp"
 
@@ -77,6 +79,14 @@ class Matrix : public View<T> {
  private:
   Buffer memory_;
 };
+
+using Ids = std::vector<Index>;
+
+inline Ids id_range(Index first, Index count) {
+  Ids ids(count);
+  std::iota(ids.begin(), ids.end(), first);
+  return ids;
+}
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 

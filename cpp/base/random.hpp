@@ -1,6 +1,7 @@
 // Stateless pseudo-random numbers, so that results depend on neither threads nor call order.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 namespace krr {
@@ -11,6 +12,11 @@ inline double uniform(std::uint64_t stream, std::uint64_t index) {
   z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
   z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
   return (static_cast<double>((z ^ (z >> 31)) >> 12) + 0.5) * 0x1p-52;
+}
+
+/// Entry `index` of a random vector that stands for rounding errors: mean 0 and variance 1.
+inline double probe(std::uint64_t number, std::uint64_t index) {
+  return std::sqrt(12.0) * (uniform(number, index) - 0.5);
 }
 
 }  // namespace krr

@@ -43,8 +43,7 @@ class FlushSubnormals {
 };
 
 /// One call from outside.
-struct Call {
-  int threads;
+struct Call : Team {
   bool (*should_stop)();
   std::thread::id caller = std::this_thread::get_id();
   Clock::time_point next_poll = Clock::now() + 50ms;
@@ -185,8 +184,8 @@ thread_local std::unique_ptr<Workers, Workers::Dismiss> workers;
 
 }  // namespace
 
-void run_with_team(int threads, bool (*should_stop)(), const std::function<void()>& work) {
-  Call call{threads, should_stop};
+void run_with_team(Team team, bool (*should_stop)(), const std::function<void()>& work) {
+  Call call{team, should_stop};
   const Override scope(current_call, &call);
   const FlushSubnormals flush(true);
   work();
@@ -194,6 +193,8 @@ void run_with_team(int threads, bool (*should_stop)(), const std::function<void(
 }
 
 int team_size() { return in_loop || !current_call ? 1 : current_call->threads; }
+
+bool team_wants_blas() { return current_call && current_call->blas; }
 
 void check_interrupt() {
   if (!current_call) return;

@@ -11,12 +11,21 @@ namespace krr {
 /// Thrown out of the numerics once the caller's `should_stop` has returned true.
 struct Interrupted {};
 
-/// Runs `work` with up to `threads` threads for its parallel loops, and with subnormal results
-/// flushed to zero. `should_stop` is polled on the calling thread a few times a second.
-void run_with_team(int threads, bool (*should_stop)(), const std::function<void()>& work);
+/// What one call from outside may use.
+struct Team {
+  int threads;
+  bool blas = false;  ///< whether float64 products go through the BLAS, in every build
+};
+
+/// Runs `work` with the team for its parallel loops, and with subnormal results flushed to zero.
+/// `should_stop` is polled on the calling thread a few times a second.
+void run_with_team(Team team, bool (*should_stop)(), const std::function<void()>& work);
 
 /// How many threads a parallel loop started here would use: 1 inside another one.
 int team_size();
+
+/// Whether the call that this thread works for has asked for the BLAS.
+bool team_wants_blas();
 
 /// Throws Interrupted if the caller has asked to stop. Every item of a parallel loop starts so.
 void check_interrupt();

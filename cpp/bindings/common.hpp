@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <optional>
+
 #include "base/matrix.hpp"
 #include "base/threads.hpp"
 
@@ -16,6 +18,7 @@ using namespace pybind11::literals;
 /// A view of a received message or a mapped file may start at any byte, and is then copied.
 inline constexpr int kLayout = int{py::array::c_style} | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
 using Array = py::array_t<double, kLayout>;
+using MaybeArray = std::optional<Array>;
 using Indices = py::array_t<Index, kLayout>;
 
 inline void require(bool condition, const char* message) {
@@ -55,14 +58,14 @@ std::vector<T> to_vector(const py::array_t<T, kLayout>& array) {
 }
 
 /// Runs `work` on `threads` threads without the GIL, and stops it on Ctrl-C.
-inline void compute(int threads, const std::function<void()>& work) {
+inline void compute(int threads, const std::function<void()>& work, bool blas = false) {
   const auto signalled = [] {
     const py::gil_scoped_acquire gil;
     return PyErr_CheckSignals() != 0;
   };
   try {
     const py::gil_scoped_release released;
-    run_with_team(threads, signalled, work);
+    run_with_team({threads, blas}, signalled, work);
   } catch (...) {
     if (PyErr_Occurred()) throw py::error_already_set();
     throw;

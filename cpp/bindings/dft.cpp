@@ -1,4 +1,4 @@
-#include "bindings/space.hpp"
+#include "bindings/common.hpp"
 #include "physics/dft/atlas.hpp"
 #include "physics/dft/response.hpp"
 

@@ -1,4 +1,4 @@
-#include "bindings/space.hpp"
+#include "bindings/data.hpp"
 #include "kernels/assembly.hpp"
 #include "kernels/spacing.hpp"
 

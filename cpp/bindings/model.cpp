@@ -1,27 +1,31 @@
-#include "bindings/space.hpp"
-#include "gradients/fit.hpp"
-#include "model/expansion.hpp"
-#include "model/fit.hpp"
+#include "bindings/data.hpp"
+#include "gram/expansion.hpp"
+#include "tasks/fit.hpp"
+#include "tasks/posterior.hpp"
 
 namespace krr::bindings {
 namespace {
 
 /// Calls a method that writes `width` numbers for each query.
-template <class Model>
-Array query(const Model& model, void (Model::*method)(View<double>, View<double>) const,
-            const Array& z, Index width, int threads) {
+Array query(const Expansion& f, void (Expansion::*method)(View<double>, View<double>) const,
+            const Array& z, Index width, int threads, bool blas) {
   const View<double> queries = view(z);
-  require(queries.rows == model.features(), "the points differ in their features");
+  require(queries.rows == f.features(), "the points differ in their features");
   Array out({queries.cols, width});
   const View<double> values = view(out);
-  compute(threads, [&] { (model.*method)(queries, values); });
+  compute(threads, [&] { (f.*method)(queries, values); }, blas);
   return out;
+}
+
+double memory_for_fit(const Data& data, Index rank, const Budget& budget) {
+  return budget(plan_fit(data, Stage::kExtended, rank, 0).ample_memory(1));
 }
 
 void bind_fit(py::module_& m) {
   py::class_<Fit>(m, "Fit", py::module_local())
+      .def_property_readonly("status", [](const Fit& f) { return static_cast<int>(f.status); })
+      .def_property_readonly("stage", [](const Fit& f) { return static_cast<int>(f.stage); })
       .def_property_readonly("method", [](const Fit& f) { return method_name(f.method); })
-      .def_readonly("strain", &Fit::strain)
       .def_readonly("iterations", &Fit::iterations)
       .def_readonly("energies", &Fit::energies)
       .def_readonly("log_det", &Fit::log_det)
@@ -30,78 +34,73 @@ void bind_fit(py::module_& m) {
       .def_property_readonly("coefficients", [](const Fit& f) { return to_planes(f.coefficients); })
       .def_property_readonly("intercepts", [](const Fit& f) { return to_planes(f.intercepts); });
 
-  m.def("fit", [](const std::string& kernel, const MaybeArray& scales, const Array& x,
-                  const Array& labels, const Array& weights, bool intercept, double sigma,
-                  double lambda, bool extended, Index rank, double memory, int threads) {
-    const Data data = make_data(make_space(kernel, scales, x), labels, weights, intercept);
-    Fit result{};
-    compute(threads, [&] { result = fit(data, {sigma, lambda, extended, rank, memory}); });
+  m.def("fit", [](const OwnedData& owned, double sigma, double lambda, bool extend, Index rank,
+                  const Budget& budget, int threads, bool blas) {
+    const Traits& traits = owned.data.traits();
+    require(traits.samples == traits.trainable, "a fit takes no test points");
+    const double memory = memory_for_fit(owned.data, rank, budget);
+    Fit result;
+    compute(
+        threads, [&] { result = fit(owned.data, {sigma, lambda, extend, rank}, memory); }, blas);
     return result;
   });
-}
 
-void bind_gradient_fit(py::module_& m) {
-  py::class_<GradientFit, Fit>(m, "GradientFit", py::module_local())
-      .def_readonly("extended", &GradientFit::extended)
-      .def_property_readonly("dipoles", [](const GradientFit& f) { return to_planes(f.dipoles); });
-
-  m.def("fit_with_gradients",
-        [](const std::string& kernel, const MaybeArray& scales, const Array& x, const Array& labels,
-           const Array& gradients, const Array& weights, bool intercept, double sigma,
-           double lambda, bool extended, double memory, int threads) {
-          const Data data = make_data(make_space(kernel, scales, x), labels, weights, intercept);
-          const View<double> slopes = view(gradients);
-          require(slopes.cols == data.space.size() &&
-                      slopes.rows == data.outputs() * data.space.features(),
-                  "there must be a gradient for each point and output");
-          GradientFit result{};
-          compute(threads, [&] {
-            result = fit_with_gradients(data, slopes, {sigma, lambda, extended, 0, memory});
-          });
-          return result;
-        });
+  m.def("float64_suffices", [](double strain, const Array& coefficients, bool extend) {
+    return float64_suffices(strain, view(coefficients), extend);
+  });
+  m.def("least_lambda", &least_lambda);
 }
 
 void bind_expansion(py::module_& m) {
   py::class_<Expansion>(m, "Expansion", py::module_local())
-      .def(py::init([](const std::string& kernel, const MaybeArray& scales, const Array& x,
-                       double sigma, const Array& coefficients, const Array& intercepts,
-                       const MaybeArray& dipoles, bool extended) {
+      .def(py::init([](const OwnedObservations& owned, double sigma, const Array& coefficients,
+                       const Array& intercepts, bool extended) {
         const View<Extended> alpha = from_planes(coefficients), b = from_planes(intercepts);
-        // A precomputed kernel's centres are only numbers, so the matrix need not be kept.
-        const Space space =
-            kernel_named(kernel) == Kernel::kPrecomputed
-                ? Space{Kernel::kPrecomputed, {}, {nullptr, alpha.cols, alpha.cols, 0}}
-                : make_space(kernel, scales, x);
-        require(alpha.cols == space.size() && alpha.rows > 0 && b.rows == alpha.rows && b.cols == 1,
+        require(alpha.cols == owned.observations->traits.rows() && alpha.rows > 0 &&
+                    b.rows == alpha.rows && b.cols == 1,
                 "the coefficients do not match the points");
-        const View<Extended> p = dipoles ? from_planes(*dipoles) : View<Extended>{};
-        require(!dipoles || (p.cols == alpha.cols && p.rows == alpha.rows * space.features() &&
-                             space.points.data),
-                "the dipoles do not match the points");
-        return Expansion::make(space, sigma, alpha, b, p, extended);
+        return owned.observations->expansion(sigma, alpha, b, extended);
       }))
       .def("predict",
-           [](const Expansion& f, const Array& z, int threads) {
-             return query(f, &Expansion::predict, z, f.outputs(), threads);
+           [](const Expansion& f, const Array& z, int threads, bool blas) {
+             return query(f, &Expansion::predict, z, f.outputs(), threads, blas);
            })
-      .def("gradient", [](const Expansion& f, const Array& z, int threads) {
-        return query(f, &Expansion::gradient, z, f.outputs() * f.features(), threads);
+      .def("gradient", [](const Expansion& f, const Array& z, int threads, bool blas) {
+        return query(f, &Expansion::gradient, z, f.outputs() * f.features(), threads, blas);
       });
 }
 
+struct OwnedPosterior {
+  py::object owner;
+  std::unique_ptr<Posterior> posterior;
+
+  const OwnedData& data() const { return owner.cast<const OwnedData&>(); }
+};
+
 void bind_posterior(py::module_& m) {
-  py::class_<Posterior>(m, "Posterior", py::module_local())
-      .def(py::init([](const std::string& kernel, const MaybeArray& scales, const Array& x,
-                       const Array& weights, bool intercept, double sigma, double lambda,
-                       bool extended, int threads) {
-        const Data data = make_data(make_space(kernel, scales, x), weights, weights, intercept);
-        std::unique_ptr<Posterior> posterior;
-        compute(threads, [&] { posterior = Posterior::make(data, sigma, lambda, extended); });
-        return posterior;
+  py::class_<OwnedPosterior>(m, "Posterior", py::module_local())
+      .def(py::init([](const py::object& data, double sigma, double lambda, bool direct,
+                       const Budget& budget, int threads, bool blas) {
+        OwnedPosterior owned{data, {}};
+        const Data& given = owned.data().data;
+        const double memory = memory_for_fit(given, 0, budget);
+        compute(
+            threads,
+            [&] { owned.posterior = Posterior::make(given, sigma, lambda, direct, memory); }, blas);
+        return owned;
       }))
-      .def("variance", [](const Posterior& p, const Array& z, int threads) {
-        return query(p, &Posterior::variance, z, 1, threads);
+      .def_property_readonly("log_det",
+                             [](const OwnedPosterior& p) { return p.posterior->log_determinant(); })
+      .def("variance", [](const OwnedPosterior& p, const OwnedObservations& z,
+                          const MaybeArray& unpenalised, int threads, bool blas) {
+        const Traits& traits = z.observations->traits;
+        const View<double> u = view_rows(unpenalised, traits.samples * traits.scored);
+        require(z.features == p.data().features && u.rows == p.data().data.free(),
+                "the queries do not match the training points");
+        Array out(u.cols);
+        double* values = out.mutable_data();
+        compute(threads, [&] { p.posterior->variance(*z.observations, u, values); }, blas);
+        return out;
       });
 }
 
@@ -109,7 +108,6 @@ void bind_posterior(py::module_& m) {
 
 void bind_model(py::module_& m) {
   bind_fit(m);
-  bind_gradient_fit(m);
   bind_expansion(m);
   bind_posterior(m);
 }

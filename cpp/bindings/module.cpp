@@ -6,6 +6,7 @@ namespace krr::bindings {
 void bind_blas(py::module_& m);
 void bind_inspect(py::module_& m);
 void bind_kernels(py::module_& m);
+void bind_data(py::module_& m);
 void bind_model(py::module_& m);
 void bind_sweep(py::module_& m);
 void bind_numerov(py::module_& m);
@@ -31,6 +32,7 @@ PYBIND11_MODULE(KRRFAST_MODULE, m) {
   bind_blas(m);
   bind_inspect(m);
   bind_kernels(m);
+  bind_data(m);
   bind_model(m);
   bind_sweep(m);
   bind_numerov(m);

@@ -2,7 +2,6 @@
 
 #include "base/lanes.hpp"
 #include "base/threads.hpp"
-#include "linalg/multiply.hpp"
 
 namespace krr {
 namespace {
@@ -52,52 +51,39 @@ void fill_symmetric(View<T> out, const TileVisitor<T>& fill) {
 }
 
 template <class T>
-void stream_distances(const Metric<T>& metric, const PointSet& a, Index first, Index count,
+void stream_distances(const Distances<T>& distances, const PointSet& a, Index first, Index count,
                       const PointSet& b, Index cols,
                       const std::function<void(Index, Index, View<T>, View<T>)>& visit) {
-  const Index height = std::min(kTileRows, ceil_div(count, kLanes) * kLanes);
+  const Index height = std::min(kTileRows, whole_vectors(count));
   const Matrix<T> buffer(height, 2 * std::min(cols, kTileWidth));
   for (Index i = 0; i < count; i += height) {
     for (Index j = 0; j < cols; j += kTileWidth) {
       if (j % (16 * kTileWidth) == 15 * kTileWidth) check_interrupt();
       const View<T> tile = buffer.block(0, 0, count - i, std::min(kTileWidth, cols - j));
-      metric.distances(a, first + i, b, j, tile);
+      distances.tile(a, first + i, b, j, tile);
       visit(i, j, tile, buffer.block(0, tile.cols, tile.rows, tile.cols));
     }
   }
 }
 
-template <class T>
-void kernel_product(const Metric<T>& metric, double sigma, const PointSet& a, Index first,
-                    const PointSet& b, View<T> coefficients, View<T> out) {
-  stream_distances<T>(metric, a, first, out.rows, b, coefficients.cols,
-                      [&](Index i, Index j, View<T> tile, View<T>) {
-                        evaluate(metric.kernel(), sigma, tile, tile);
-                        multiply(out.row_range(i, tile.rows), j ? Update::kAdd : Update::kAssign,
-                                 tile, coefficients.col_range(j, tile.cols).t());
-                      });
-}
-
 void kernel_matrix(const Space& space, double sigma, View<double> out) {
-  const Metric<double> metric(space);
+  const Distances<double> distances(space);
   const PointSet a(space, id_range(0, space.points.cols));
   const PointSet b(space, id_range(a.size(), space.more.cols));
   const bool symmetric = b.size() == 0;
   const auto fill = [&](Index i, Index j, View<double> tile) {
-    metric.values(sigma, a, i, symmetric ? a : b, j, tile);
+    distances.values(sigma, a, i, symmetric ? a : b, j, tile);
   };
   symmetric ? fill_symmetric<double>(out, fill) : fill_tiles<double>(out, fill);
 }
 
-#define INSTANTIATE(T)                                                                             \
-  template void fill_tiles(View<T>, const TileVisitor<T>&);                                        \
-  template void fill_lower(View<T>, const TileVisitor<T>&);                                        \
-  template void fill_symmetric(View<T>, const TileVisitor<T>&);                                    \
-  template void stream_distances(const Metric<T>&, const PointSet&, Index, Index, const PointSet&, \
-                                 Index,                                                            \
-                                 const std::function<void(Index, Index, View<T>, View<T>)>&);      \
-  template void kernel_product(const Metric<T>&, double, const PointSet&, Index, const PointSet&,  \
-                               View<T>, View<T>);
+#define INSTANTIATE(T)                                                               \
+  template void fill_tiles(View<T>, const TileVisitor<T>&);                          \
+  template void fill_lower(View<T>, const TileVisitor<T>&);                          \
+  template void fill_symmetric(View<T>, const TileVisitor<T>&);                      \
+  template void stream_distances(const Distances<T>&, const PointSet&, Index, Index, \
+                                 const PointSet&, Index,                             \
+                                 const std::function<void(Index, Index, View<T>, View<T>)>&);
 INSTANTIATE(double)
 INSTANTIATE(Extended)
 

@@ -1,4 +1,5 @@
-// Whole kernel matrices and products with them, tile by tile across threads.
+// Covers whole matrices with tiles, across threads. Every tile starts at multiples of
+// kTileAlignment, and a visitor writes to its own tile alone.
 #pragma once
 
 #include <functional>
@@ -30,15 +31,9 @@ void fill_symmetric(View<T> out, const TileVisitor<T>& fill);
 /// `b`, tile by tile on one thread. The position is within those rows. The visitor may overwrite
 /// the tile, and is also given a spare one of the same shape.
 template <class T>
-void stream_distances(const Metric<T>& metric, const PointSet& a, Index first, Index count,
+void stream_distances(const Distances<T>& distances, const PointSet& a, Index first, Index count,
                       const PointSet& b, Index cols,
                       const std::function<void(Index, Index, View<T>, View<T>)>& visit);
-
-/// out = K(a, b) coefficients^T for the out.rows points of `a` from `first` on, on one thread,
-/// without storing K.
-template <class T>
-void kernel_product(const Metric<T>& metric, double sigma, const PointSet& a, Index first,
-                    const PointSet& b, View<T> coefficients, View<T> out);
 
 /// out = K(points, more), or the symmetric K(points, points) if there are no more.
 void kernel_matrix(const Space& space, double sigma, View<double> out);

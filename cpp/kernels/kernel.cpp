@@ -62,8 +62,7 @@ void map(double sigma, View<T> distances, View<T> out, int order) {
 }  // namespace
 
 Kernel kernel_named(const std::string& name) {
-  const char* names[] = {"gaussian", "laplacian", "exponential", "matern32",
-                         "matern52", "cauchy",    "precomputed"};
+  const char* names[] = {"gaussian", "laplacian", "exponential", "matern32", "matern52", "cauchy"};
   const auto found = std::find(std::begin(names), std::end(names), name);
   if (found == std::end(names)) throw std::invalid_argument("unknown kernel: " + name);
   return static_cast<Kernel>(found - names);
@@ -85,8 +84,6 @@ void evaluate(Kernel kernel, double sigma, View<T> distances, View<T> out, int o
       return map<kMatern52>(sigma, distances, out, order);
     case kCauchy:
       return map<kCauchy>(sigma, distances, out, order);
-    case kPrecomputed:
-      if (out.data != distances.data) copy(distances, out);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/points.hpp"
 
+#include "base/errors.hpp"
 #include "base/threads.hpp"
 #include "kernels/assembly.hpp"
 #include "linalg/tile.hpp"
@@ -56,7 +57,7 @@ void sum_differences(const PointSet& a, Index i0, const PointSet& b, Index j0, c
 
 PointSet::PointSet(const Space& space, Ids ids)
     : ids_(std::move(ids)),
-      features_(space.kernel == Kernel::kPrecomputed ? 0 : space.features()),
+      features_(space.features()),
       last_id_(ids_.empty() ? -1 : *std::max_element(ids_.begin(), ids_.end())),
       panels_(kPanel * features_ * ceil_div(size(), kPanel), 1) {
   parallel_chunks(size(), kPanel * ceil_div(4096, features_ + 1), [&](Index first, Index count) {
@@ -76,7 +77,7 @@ View<double> PointSet::panel(Index i) const {
 }
 
 template <class T>
-Metric<T>::Metric(Space space) : space_(std::move(space)) {
+Distances<T>::Distances(Space space) : space_(std::move(space)) {
   // Scaling differences, not coordinates, keeps them exact.
   for (const T scale : space_.scales) {
     weights_.push_back(T(1.0) / (uses_l1(kernel()) ? scale : scale * scale));
@@ -84,31 +85,19 @@ Metric<T>::Metric(Space space) : space_(std::move(space)) {
 }
 
 template <class T>
-void Metric<T>::tabulate() {
+void Distances<T>::tabulate() {
   const PointSet all(space_, id_range(0, space_.points.cols));
   Matrix<T> table(all.size(), all.size());
-  fill_symmetric<T>(table,
-                    [&](Index i, Index j, View<T> tile) { distances(all, i, all, j, tile); });
+  fill_symmetric<T>(table, [&](Index i, Index j, View<T> out) { tile(all, i, all, j, out); });
   table_ = std::move(table);
 }
 
 template <class T>
-void Metric<T>::distances(const PointSet& a, Index i0, const PointSet& b, Index j0,
-                          const View<T> out) const {
+void Distances<T>::tile(const PointSet& a, Index i0, const PointSet& b, Index j0,
+                        const View<T> out) const {
   const Index *rows = a.ids().data() + i0, *cols = b.ids().data() + j0;
-  if (kernel() == Kernel::kPrecomputed) {
-    if (a.last_id() < space_.points.cols && is_run(rows, out.rows) && is_run(cols, out.cols)) {
-      return copy(space_.points.block(cols[0], rows[0], out.cols, out.rows).t(), out);
-    }
-    const Matrix<double> values(out.cols, kPanel);
-    for (Index first = 0; first < out.rows; first += kPanel) {
-      const View<T> part = out.row_range(first, kPanel);
-      for (Index i = 0; i < part.rows; ++i) {
-        gather_rows<double>(space_.column(rows[first + i]), cols, values.col_range(i, 1));
-      }
-      copy(values.col_range(0, part.rows).t(), part);
-    }
-  } else if (a.last_id() < table_.rows && b.last_id() < table_.rows) {
+  ensure(i0 % kTileAlignment == 0 && j0 % kTileAlignment == 0, "an aligned tile");
+  if (a.last_id() < table_.rows && b.last_id() < table_.rows) {
     for (Index j = 0; j < out.cols; ++j) {
       gather_rows(table_.col_range(cols[j], 1), rows, out.col_range(j, 1));
     }
@@ -122,7 +111,7 @@ void Metric<T>::distances(const PointSet& a, Index i0, const PointSet& b, Index 
   }
 }
 
-template class Metric<double>;
-template class Metric<Extended>;
+template class Distances<double>;
+template class Distances<Extended>;
 
 }  // namespace krr

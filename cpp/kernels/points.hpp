@@ -1,23 +1,13 @@
 // Points, and the distances between them.
 #pragma once
 
-#include <numeric>
 #include <vector>
 
 #include "kernels/kernel.hpp"
 
 namespace krr {
 
-using Ids = std::vector<Index>;
-
-inline Ids id_range(Index first, Index count) {
-  Ids ids(count);
-  std::iota(ids.begin(), ids.end(), first);
-  return ids;
-}
-
-/// The caller's points, one in each column, and how to compare them. For a precomputed kernel,
-/// feature j of a point is its kernel value with point j.
+/// The caller's points, one in each column, and how to compare them. It owns no points.
 struct Space {
   Kernel kernel;
   std::vector<double> scales;  ///< one for each feature, or none
@@ -55,9 +45,9 @@ class PointSet {
 /// Distances in the precision T. They are sums over differences of coordinates: the expanded square
 /// would lose all accuracy for points that are close together and far from the origin.
 template <class T>
-class Metric {
+class Distances {
  public:
-  explicit Metric(Space space);
+  explicit Distances(Space space);
 
   const Space& space() const { return space_; }
   Kernel kernel() const { return space_.kernel; }
@@ -66,15 +56,17 @@ class Metric {
 
   /// Computes the distances among space().points once, and looks them up from then on.
   void tabulate();
-  bool tabulated() const { return table_.rows > 0; }
+  double table_bytes() const { return 1.0 * sizeof(T) * table_.rows * table_.cols; }
 
   /// The distances from points i, i + 1, ... of `a` to points j, j + 1, ... of `b`, on one thread.
-  void distances(const PointSet& a, Index i, const PointSet& b, Index j, View<T> out) const;
+  /// i and j are multiples of kTileAlignment. Unless tabulate() was called, the sets may come from
+  /// any Space with the same features.
+  void tile(const PointSet& a, Index i, const PointSet& b, Index j, View<T> out) const;
 
   /// The same for kernel values.
   void values(double sigma, const PointSet& a, Index i, const PointSet& b, Index j,
               View<T> out) const {
-    distances(a, i, b, j, out);
+    tile(a, i, b, j, out);
     evaluate(kernel(), sigma, out, out);
   }
 

@@ -53,7 +53,7 @@ double median_length(const Space& space, std::vector<double>& values, Index belo
 }
 
 /// For each point of `queries`, the smallest positive and the largest distance to `all`.
-Matrix<double> extremes(const Metric<double>& metric, const PointSet& queries,
+Matrix<double> extremes(const Distances<double>& distances, const PointSet& queries,
                         const PointSet& all) {
   auto result = Matrix<double>::zeros(queries.size(), 2);
   fill(result.col_range(0, 1), kInfinity);
@@ -71,14 +71,14 @@ Matrix<double> extremes(const Metric<double>& metric, const PointSet& queries,
         store(out, i, 1, far, lanes);
       });
     };
-    stream_distances<double>(metric, queries, first, count, all, all.size(), visit);
+    stream_distances<double>(distances, queries, first, count, all, all.size(), visit);
   });
   return result;
 }
 
 /// Counts the pairs among the first n points that are closer than `low`, and collects those from
 /// `low` to `high`.
-Index collect_pairs(const Metric<double>& metric, const PointSet& points, Index n, double low,
+Index collect_pairs(const Distances<double>& distances, const PointSet& points, Index n, double low,
                     double high, std::vector<double>& found) {
   std::mutex mutex;
   Index below = 0;
@@ -96,7 +96,7 @@ Index collect_pairs(const Metric<double>& metric, const PointSet& points, Index 
       }
       kept.insert(kept.end(), spare.data, spare.data + size);
     };
-    stream_distances<double>(metric, points, first, count, points, first + count, visit);
+    stream_distances<double>(distances, points, first, count, points, first + count, visit);
     const std::lock_guard lock(mutex);
     below += closer;
     found.insert(found.end(), kept.begin(), kept.end());
@@ -107,20 +107,20 @@ Index collect_pairs(const Metric<double>& metric, const PointSet& points, Index 
 }  // namespace
 
 Spacing spacing(const Space& space) {
-  const Metric<double> metric(space);
+  const Distances<double> distances(space);
   const PointSet all(space, distinct_points(space));
   if (all.size() < 2) return {0, 0};
   Ids ids = all.ids();
   if (all.size() > kExactSpacing) {
     // A sample for the median, and the points farthest from it for the largest distance.
-    const Matrix<double> reach = extremes(metric, all, PointSet(space, Ids(&ids[0], &ids[96])));
+    const Matrix<double> reach = extremes(distances, all, PointSet(space, Ids(&ids[0], &ids[96])));
     Ids order = id_range(0, all.size());
     std::partial_sort(order.begin(), order.begin() + 500, order.end(),
                       [&](Index a, Index b) { return reach(a, 1) > reach(b, 1); });
     ids.resize(2000);
     for (Index k = 0; k < 500; ++k) ids.push_back(all.ids()[order[k]]);
   }
-  const Matrix<double> found = extremes(metric, PointSet(space, ids), all);
+  const Matrix<double> found = extremes(distances, PointSet(space, ids), all);
   std::vector<double> nearest(found.data,
                               found.data + (all.size() > kExactSpacing ? 2000 : found.rows));
   const double farthest = *std::max_element(found.at(0, 1), found.at(found.rows, 1));
@@ -129,7 +129,7 @@ Spacing spacing(const Space& space) {
 }
 
 double median_distance(const Space& space) {
-  const Metric<double> metric(space);
+  const Distances<double> distances(space);
   Ids ids = distinct_points(space);
   if (std::ssize(ids) > kExactSpacing) ids.resize(kExactSpacing / 4);
   const PointSet points(space, std::move(ids));
@@ -141,7 +141,7 @@ double median_distance(const Space& space) {
   if (n > 4 * kTileAlignment) {
     const Matrix<double> tile(kTileAlignment, 8);
     for (Index i = 0; i + 2 * kTileAlignment <= n; i += kTileAlignment) {
-      metric.distances(points, i, points, i + kTileAlignment, tile);
+      distances.tile(points, i, points, i + kTileAlignment, tile);
       for (Index j = 0; j < 8; ++j)
         sample.insert(sample.end(), tile.at(0, j), tile.at(tile.rows, j));
     }
@@ -154,7 +154,7 @@ double median_distance(const Space& space) {
     };
     const bool everything = sample.empty() || margin >= 0.5;
     std::vector<double> found;
-    const Index below = collect_pairs(metric, points, n, everything ? 0 : quantile(0.5 - margin),
+    const Index below = collect_pairs(distances, points, n, everything ? 0 : quantile(0.5 - margin),
                                       everything ? kInfinity : quantile(0.5 + margin), found);
     if (below <= (pairs - 1) / 2 && below + std::ssize(found) > pairs / 2) {
       return median_length(space, found, below, pairs);

@@ -30,7 +30,7 @@ void factor_panel(const View<T> panel, const View<T> v) {
       const View<T> other = panel.block(j, j + 1 + c, m, 1);
       add_multiple(-(tau * dot(vector, other)), vector, other);
     };
-    if (m > 4000) {
+    if (m > 4000) {  // A shorter column is reflected sooner than a thread is handed it.
       parallel_for(panel.cols - j - 1, reflect);
     } else {
       for (Index c = 0; c < panel.cols - j - 1; ++c) reflect(c);
@@ -53,7 +53,7 @@ void multiply_symmetric(View<T> y, View<T> x, View<T> a) {
 template <class T, class Work>
 void on_compact_rows(View<T> x, Work work) {
   parallel_chunks(x.rows, kRowsPerPass, [&](Index i, Index count) {
-    const auto rows = Matrix<T>::zeros(ceil_div(count, kLanes) * kLanes, x.cols);
+    const auto rows = Matrix<T>::zeros(whole_vectors(count), x.cols);
     copy(x.row_range(i, count), rows.row_range(0, count));
     work(rows);
     copy(rows.row_range(0, count), x.row_range(i, count));
@@ -136,7 +136,7 @@ void BandReduction<T>::basis(View<T> q) const {
   parallel_for(passes, [&](Index pass) {
     const Index first = (passes - 1 - pass) * kRowsPerPass;  // The last columns cost the most.
     const View<T> out = q.col_range(first, kRowsPerPass);
-    const auto rows = Matrix<T>::zeros(ceil_div(out.cols, kLanes) * kLanes, n);
+    const auto rows = Matrix<T>::zeros(whole_vectors(out.cols), n);
     for (Index k = 0; k < out.cols; ++k) rows.set(k, first + k, 1.0);
     unreflect(rows, first + out.cols);
     copy(rows.row_range(0, out.cols).t(), out);

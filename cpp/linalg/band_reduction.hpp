@@ -1,5 +1,6 @@
 // A = Q B Q^T with B banded. Unlike a reduction to tridiagonal form it is all matrix products, and
-// a shift of A is the same shift of B.
+// a shift of A is the same shift of B. It is backward stable in the norm of A: each row inherits
+// the rounding errors of the largest. The reflections take half as much memory again as A.
 #pragma once
 
 #include <vector>

@@ -70,7 +70,7 @@ bool cholesky_unblocked(const View<T> a) {
 template <class T>
 void solve_forward(View<T> l, View<T> x) {
   parallel_chunks(x.rows, rows_per_solve(l.rows), [&](Index i, Index count) {
-    const Matrix<T> compact(ceil_div(count, kLanes) * kLanes, x.cols);
+    const Matrix<T> compact(whole_vectors(count), x.cols);
     fill(compact.row_range(count, kLanes), 0.0);
     copy(x.row_range(i, count), compact.row_range(0, count));
     solve_compact<T>(l, compact);
@@ -91,6 +91,7 @@ template <class T>
 bool cholesky(View<T> a) {
   const Index n = a.rows;
   if (n <= 24) return cholesky_unblocked(a);
+  // From timings: a wider block makes the update quicker, and the serial corner longer.
   const Index block = n <= 128 ? 24 : n <= 480 ? 48 : n <= 1500 ? 96 : 240;
   for (Index k = 0; k < n; k += block) {
     const View<T> corner = a.block(k, k, block, block);
@@ -104,14 +105,20 @@ bool cholesky(View<T> a) {
 }
 
 template <class T>
-void inverse_diagonal(View<T> l, View<T> out) {
+bool cholesky_shifted(View<T> a, double shift) {
+  for (Index i = 0; i < a.rows; ++i) a.set(i, i, a(i, i) + T(shift));
+  return cholesky(a);
+}
+
+template <class T>
+void inverse_blocks(View<T> l, const Partition& groups, View<T> out) {
   const Index n = l.rows;
-  parallel_chunks(n, rows_per_solve(n), [&](Index i, Index count) {
-    // Rows i ... of L^-T, which are zero left of column i.
-    const auto rows = Matrix<T>::zeros(ceil_div(count, kLanes) * kLanes, n - i);
-    for (Index k = 0; k < count; ++k) rows.set(k, k, 1.0);
-    solve_compact<T>(l.block(i, i, n, n), rows);
-    row_dots<T>(rows, rows, out.row_range(i, count));
+  for_runs(groups, rows_per_solve(n), [&](const Run& run) {
+    // These rows of L^-T, which are zero left of their first column.
+    const auto rows = Matrix<T>::zeros(whole_vectors(run.rows), n - run.first_row);
+    for (Index k = 0; k < run.rows; ++k) rows.set(k, k, 1.0);
+    solve_compact<T>(l.block(run.first_row, run.first_row, n, n), rows);
+    set_blocks<T>(groups, run, rows, out);
   });
 }
 
@@ -121,11 +128,12 @@ double log_determinant(View<double> l) {
   return 2 * sum;
 }
 
-#define INSTANTIATE(T)                            \
-  template bool cholesky(View<T>);                \
-  template void solve_forward(View<T>, View<T>);  \
-  template void solve_backward(View<T>, View<T>); \
-  template void inverse_diagonal(View<T>, View<T>);
+#define INSTANTIATE(T)                             \
+  template bool cholesky(View<T>);                 \
+  template void solve_forward(View<T>, View<T>);   \
+  template void solve_backward(View<T>, View<T>);  \
+  template bool cholesky_shifted(View<T>, double); \
+  template void inverse_blocks(View<T>, const Partition&, View<T>);
 INSTANTIATE(double)
 INSTANTIATE(Extended)
 

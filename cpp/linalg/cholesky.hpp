@@ -1,7 +1,9 @@
 // Cholesky factors and solves. Right-hand sides are the rows of x, so that they fill vector lanes.
+// Everything is threaded and backward stable, and no result depends on the number of threads or on
+// the other rows of x. Only the lower triangle of L is read.
 #pragma once
 
-#include "base/matrix.hpp"
+#include "linalg/blocks.hpp"
 
 namespace krr {
 
@@ -9,6 +11,10 @@ namespace krr {
 /// False if a pivot is not positive.
 template <class T>
 bool cholesky(View<T> a);
+
+/// The same for a + shift I.
+template <class T>
+bool cholesky_shifted(View<T> a, double shift);
 
 /// x <- x L^-T.
 template <class T>
@@ -25,9 +31,9 @@ void solve_cholesky(View<T> l, View<T> x) {
   solve_backward(l, x);
 }
 
-/// The diagonal of (L L^T)^-1, as a column.
+/// Writes the diagonal blocks of (L L^T)^-1 to the column `out`.
 template <class T>
-void inverse_diagonal(View<T> l, View<T> out);
+void inverse_blocks(View<T> l, const Partition& groups, View<T> out);
 
 /// log det (L L^T).
 double log_determinant(View<double> l);

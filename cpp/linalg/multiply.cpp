@@ -1,6 +1,6 @@
 #include "linalg/multiply.hpp"
 
-#include <climits>
+#include <cstdint>
 #include <vector>
 
 #include "base/threads.hpp"
@@ -15,20 +15,9 @@ constexpr Index kRowBlock = kLanes == 8 ? 192 : 96;
 constexpr Index kWhole = PTRDIFF_MAX / 2;
 
 /// Without AVX2 the platform's BLAS knows the processor better than the register tile does.
-[[maybe_unused]] bool multiply_by_blas(View<double> c, Update update, View<double> a,
-                                       View<double> b) {
-  const auto lead = [](View<double> x) {
-    const bool plain = x.row_step == 1;
-    const Index step = plain ? x.col_step : x.row_step;
-    const bool usable = (plain || x.col_step == 1) && step >= (plain ? x.rows : x.cols);
-    return usable && step <= INT_MAX && x.cols <= INT_MAX ? static_cast<int>(step) : 0;
-  };
-  int m = c.rows, n = c.cols, k = a.cols, lda = lead(a), ldb = lead(b), ldc = lead(c);
-  if (!blas::dgemm || std::min({m, n, k}) < 16 || !lda || !ldb || !ldc) return false;
-  char ta = a.row_step == 1 ? 'N' : 'T', tb = b.row_step == 1 ? 'N' : 'T';
-  double alpha = update == Update::kSubtract ? -1 : 1, beta = update == Update::kAssign ? 0 : 1;
-  blas::dgemm(&ta, &tb, &m, &n, &k, &alpha, a.data, &lda, b.data, &ldb, &beta, c.data, &ldc);
-  return true;
+template <class T>
+bool prefers_blas() {
+  return !kIsExtended<T> && (kLanes == 2 || team_wants_blas());
 }
 
 template <class T, class Shape>
@@ -43,12 +32,13 @@ __attribute__((noinline)) void multiply_tile(const View<T>& c, const View<T>& a,
 /// At most kRowBlock rows, on one thread. Only entries with j - i <= reach are needed.
 template <class T>
 void multiply_block(View<T> c, Update update, View<T> a, View<T> b, Index reach) {
-  if constexpr (kLanes == 2 && !kIsExtended<T>) {
-    if (multiply_by_blas(c, update, a, b)) return;
+  const double sign = update == Update::kSubtract ? -1 : 1;
+  if (prefers_blas<T>() &&
+      blas::multiply(c.rounded(), update != Update::kAssign, sign, a.rounded(), b.rounded())) {
+    return;
   }
   thread_local const Matrix<T> packed(kPanel, kRowBlock / kPanel * kDepth<T>);
   const bool in_place = a.row_step == 1 && a.rows % kLanes == 0 && std::abs(a.col_step) <= 128;
-  const double sign = update == Update::kSubtract ? -1 : 1;
   const Index depth = ceil_div(a.cols, ceil_div(a.cols, kDepth<T>));
   for (Index k = 0; k < a.cols; k += depth) {
     const View<T> slab = a.col_range(k, depth);
@@ -80,12 +70,14 @@ void multiply_blocks(View<T> c, Update update, View<T> a, View<T> b, bool lower)
   if (c.rows == 0 || c.cols == 0) return;
   if (a.cols == 0) return update == Update::kAssign ? fill(c, 0.0) : void();
   const double work = 1.0 * std::max<Index>(c.rows, 8) * c.cols * a.cols * (kIsExtended<T> ? 6 : 1);
+  // Below about two microseconds of work, handing it out takes longer than doing it.
   if (work < 3e5 && c.rows <= kRowBlock) {
     return multiply_block(c, update, a, b, lower ? 0 : kWhole);
   }
-  // Wide blocks repay the packing of `a`; narrower ones keep every thread busy.
+  // Wide blocks repay the packing of `a`; narrower ones keep every thread busy. A BLAS may round
+  // differently for another shape, so its blocks must not depend on the number of threads.
   const Index row_blocks = ceil_div(c.rows, kRowBlock);
-  const Index pieces = kLanes == 2 ? 16 : team_size() == 1 ? 1 : 4 * team_size();
+  const Index pieces = prefers_blas<T>() ? 16 : team_size() == 1 ? 1 : 4 * team_size();
   const Index width = std::min<Index>(ceil_div(c.cols, 48 * ceil_div(pieces, row_blocks)), 40) * 48;
   std::vector<std::pair<Index, Index>> blocks;
   for (Index j = 0; j < c.cols; j += width) {

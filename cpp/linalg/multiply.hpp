@@ -1,13 +1,20 @@
 // Threaded matrix products in either precision. Results do not depend on the number of threads.
 #pragma once
 
+#include <functional>
+
 #include "base/matrix.hpp"
 
 namespace krr {
 
+/// A linear map that takes each row of its argument to a row of its result.
+template <class T>
+using Operator = std::function<Matrix<T>(View<T>)>;
+
 enum class Update { kAssign, kAdd, kSubtract };
 
-/// c = a b, c += a b or c -= a b. `a` and `b` may be transposed views; `c` may not.
+/// c = a b, c += a b or c -= a b. `a` and `b` may be transposed views; `c` may not, and must
+/// overlap neither.
 template <class T>
 void multiply(View<T> c, Update update, View<T> a, View<T> b);
 

@@ -1,5 +1,6 @@
 #include "linalg/shifted_band.hpp"
 
+#include "base/errors.hpp"
 #include "base/lanes.hpp"
 #include "base/threads.hpp"
 
@@ -20,6 +21,10 @@ KRR_INLINE Lanes<T> lane_dot(const View<T> a, Index i, Index step, const View<T>
   return settle(even) + settle(odd);
 }
 
+/// The vectors of rows whose sums stay in registers.
+template <class T>
+constexpr int kStripVectors = kIsExtended<T> ? 4 : 8;
+
 }  // namespace
 
 template <class T>
@@ -33,6 +38,8 @@ ShiftedBand<T>::ShiftedBand(View<T> band, std::span<const double> shifts)
       width_(band.rows - 1),
       shifts_(std::ssize(shifts)),
       factor_(kLanes, entry(n_, 0)) {
+  static_assert(kLanes <= kMostLanes);
+  ensure(shifts_ <= kLanes, "a lane for each shift");
   const View<T> l = factor_;
   const Index b = width_;
   const Lanes<T> one = splat(T(1.0)), shift = load(shifts.data(), static_cast<int>(shifts_));
@@ -80,40 +87,59 @@ void ShiftedBand<T>::solve(View<T> rhs, View<T> out) const {
   });
 }
 
+/// x = q L^-T for one strip of rows. With kSquares, x is a ring of the last columns, and `norms`
+/// gets the squared norm of each row: a sum of positive terms, so nothing cancels.
 template <class T>
-void ShiftedBand<T>::inverse_diagonal(View<T> basis, View<T> out) const {
-  // Squared row norms of basis L^-T: sums of positive terms, so nothing cancels.
-  constexpr int vectors = kIsExtended<T> ? 4 : 8;
-  constexpr Index rows = vectors * kLanes, ring = 32;
+template <bool kSquares>
+void ShiftedBand<T>::solve_strip(Index s, const View<T> q, const View<T> x,
+                                 const View<T> norms) const {
+  static_assert((kRing & (kRing - 1)) == 0, "a mask must wrap the ring");
+  constexpr int vectors = kStripVectors<T>;
+  constexpr Index mask = kSquares ? kRing - 1 : -1;
   const View<T> l = factor_;
-  const Index b = width_;
-  parallel_chunks(basis.rows, rows, [&](Index first, Index count) {
-    const auto compact = Matrix<T>::zeros(rows, n_);
-    copy(basis.row_range(first, count), compact.row_range(0, count));
-    const Matrix<T> recent(rows, ring), norms(rows, 1);
-    const View<T> q = compact, x = recent;
+  const Index b = width_, n = n_;
+  Lanes<T> squares[vectors] = {};
+  for (Index i = 0; i < n; ++i) {
+    Lanes<T> sums[vectors];
+    KRR_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = -load(q, v * kLanes, i);
+    for (Index k = std::max<Index>(b - i, 0); k < b; ++k) {
+      const auto factor = splat(l(s, i * (b + 1) + k));
+      const Index column = (i - b + k) & mask;
+      KRR_UNROLL for (int v = 0; v < vectors; ++v) {
+        accumulate(sums[v], factor, load(x, v * kLanes, column));
+      }
+    }
+    const auto reciprocal = splat(-l(s, i * (b + 1) + b));
+    KRR_UNROLL for (int v = 0; v < vectors; ++v) {
+      const auto value = settle(sums[v]) * reciprocal;
+      store(x, v * kLanes, i & mask, value);
+      if constexpr (kSquares) squares[v] = mul_add(value, value, squares[v]);
+    }
+  }
+  if constexpr (kSquares) {
+    KRR_UNROLL for (int v = 0; v < vectors; ++v) store(norms, v * kLanes, 0, squares[v]);
+  }
+}
+
+template <class T>
+void ShiftedBand<T>::inverse_blocks(View<T> basis, const Partition& groups, View<T> out) const {
+  ensure(width_ <= kRing, "a band that fits the ring");
+  constexpr Index strip = kStripVectors<T> * kLanes;
+  for_runs(groups, strip, [&](const Run& run) {
+    const auto q = Matrix<T>::zeros(ceil_div(run.rows, strip) * strip, n_);
+    copy(basis.row_range(run.first_row, run.rows), q.row_range(0, run.rows));
+    const Matrix<T> x(q.rows, groups.trivial() ? kRing : n_), norms(strip, 1);
     for (Index s = 0; s < shifts_; ++s) {
       if (!positive_[s]) continue;
-      Lanes<T> squares[vectors] = {};
-      for (Index i = 0; i < n_; ++i) {
-        Lanes<T> sums[vectors];
-        KRR_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = -load(q, v * kLanes, i);
-        for (Index k = std::max<Index>(b - i, 0); k < b; ++k) {
-          const auto factor = splat(l(s, entry(i, k)));
-          const Index column = (i - b + k) & (ring - 1);
-          KRR_UNROLL for (int v = 0; v < vectors; ++v) {
-            accumulate(sums[v], factor, load(x, v * kLanes, column));
-          }
-        }
-        const auto reciprocal = splat(-l(s, entry(i, b)));
-        KRR_UNROLL for (int v = 0; v < vectors; ++v) {
-          const auto value = settle(sums[v]) * reciprocal;
-          store(x, v * kLanes, i & (ring - 1), value);
-          squares[v] = mul_add(value, value, squares[v]);
-        }
+      if (groups.trivial()) {
+        solve_strip<true>(s, q, x, norms);
+        copy(norms.row_range(0, run.rows), out.block(run.first_row, s, run.rows, 1));
+        continue;
       }
-      KRR_UNROLL for (int v = 0; v < vectors; ++v) store<T>(norms, v * kLanes, 0, squares[v]);
-      copy(norms.row_range(0, count), out.block(first, s, count, 1));
+      for (Index i = 0; i < q.rows; i += strip) {
+        solve_strip<false>(s, q.row_range(i, strip), x.row_range(i, strip), {});
+      }
+      set_blocks<T>(groups, run, x, out.col_range(s, 1));
     }
   });
 }

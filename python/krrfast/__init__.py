@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import cosine, datasets, numerov
 from ._base.errors import NumericalError, SelectionWarning
-from ._files.archive import load
+from ._loading import load
 from ._models.fitting import solve_ridge
 from ._problem.kernels import kernel_matrix
 from ._problem.regions import Regions, regions

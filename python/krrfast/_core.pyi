@@ -1,12 +1,14 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import final
 
 from ._base.checks import Floats, Indices
 
 isa: str
 STRAIN_LIMIT: float
+METHODS: list[str]
 
-def attach_blas() -> None: ...
+def attach_blas(dgemm: object, /) -> None: ...
+def blas_products() -> int: ...
 def numerov(
     v: Floats, n_states: int, step: float, mass: float, threads: int
 ) -> tuple[Floats, Floats, Floats]: ...
@@ -22,37 +24,65 @@ def spacing(
 def median_distance(kernel: str, scales: Floats | None, x: Floats, threads: int, /) -> float: ...
 
 @final
+class Observations:
+    def __init__(
+        self, kernel: str, scales: Floats | None, x: Floats, z: Floats | None, gradients: bool, /
+    ) -> None: ...
+
+@final
+class Data:
+    def __init__(
+        self, observations: object, labels: Floats, weights: Floats, unpenalised: Floats | None, /
+    ) -> None: ...
+
+@final
 class Sweep:
     def __init__(
         self,
-        kernel: str,
-        scales: Floats | None,
-        x: Floats,
-        z: Floats | None,
-        labels: Floats,
-        weights: Floats,
-        intercept: bool,
-        /,
-    ) -> None: ...
-    def run(
-        self,
-        lines: Sequence[tuple[float, Floats]],
+        data: object,
         folds: Sequence[tuple[Indices, Indices]],
         sizes: Sequence[int],
+        groups: Indices | None,
         loss: int,
-        extended: bool,
-        careful: bool,
         rank: int,
-        memory: float,
-        threads: int,
         /,
-    ) -> list[tuple[Floats, str]]: ...
+    ) -> None: ...
+    @property
+    def floor(self) -> float: ...
+    def estimate(
+        self, stage: int, sigma: float, lams: Floats, folds: int, /
+    ) -> tuple[float, float]: ...
+    def run(
+        self,
+        stage: int,
+        lines: Sequence[tuple[float, Floats]],
+        first_fold: int,
+        folds: int,
+        keep: bool,
+        budget: Callable[[float], float],
+        threads: int,
+        blas: bool,
+        /,
+    ) -> list[tuple[Floats, str, str, Floats | None]]: ...
 
+@final
+class Ladder:
+    def __init__(
+        self, sweep: object, sigmas: int, lams: int, extend: bool, foreign: bool, /
+    ) -> None: ...
+    def advance(self) -> int | None: ...
+    def wanted(self, sigma: int, /) -> Indices: ...
+    def record(self, sigma: int, lams: Indices, scores: Floats, method: str, /) -> None: ...
+    def cells(self) -> tuple[Floats, Indices, Indices]: ...
+
+@final
 class Fit:
     @property
-    def method(self) -> str: ...
+    def status(self) -> int: ...
     @property
-    def strain(self) -> float: ...
+    def stage(self) -> int: ...
+    @property
+    def method(self) -> str: ...
     @property
     def iterations(self) -> int: ...
     @property
@@ -67,77 +97,51 @@ class Fit:
     def intercepts(self) -> Floats: ...
 
 def fit(
-    kernel: str,
-    scales: Floats | None,
-    x: Floats,
-    labels: Floats,
-    weights: Floats,
-    intercept: bool,
+    data: Data,
     sigma: float,
     lam: float,
-    extended: bool,
+    extend: bool,
     rank: int,
-    memory: float,
+    budget: Callable[[float], float],
     threads: int,
+    blas: bool,
     /,
 ) -> Fit: ...
-
-@final
-class GradientFit(Fit):
-    @property
-    def extended(self) -> bool: ...
-    @property
-    def dipoles(self) -> Floats: ...
-
-def fit_with_gradients(
-    kernel: str,
-    scales: Floats | None,
-    x: Floats,
-    labels: Floats,
-    gradients: Floats,
-    weights: Floats,
-    intercept: bool,
-    sigma: float,
-    lam: float,
-    extended: bool,
-    memory: float,
-    threads: int,
-    /,
-) -> GradientFit: ...
+def float64_suffices(strain: float, coefficients: Floats, extend: bool, /) -> bool: ...
+def least_lambda(rows: int, extended: bool, /) -> float: ...
 
 @final
 class Expansion:
     def __init__(
         self,
-        kernel: str,
-        scales: Floats | None,
-        x: Floats,
+        centres: Observations,
         sigma: float,
         coefficients: Floats,
         intercepts: Floats,
-        dipoles: Floats | None,
         extended: bool,
         /,
     ) -> None: ...
-    def predict(self, z: Floats, threads: int, /) -> Floats: ...
-    def gradient(self, z: Floats, threads: int, /) -> Floats: ...
+    def predict(self, z: Floats, threads: int, blas: bool, /) -> Floats: ...
+    def gradient(self, z: Floats, threads: int, blas: bool, /) -> Floats: ...
 
 @final
 class Posterior:
     def __init__(
         self,
-        kernel: str,
-        scales: Floats | None,
-        x: Floats,
-        weights: Floats,
-        intercept: bool,
+        data: object,
         sigma: float,
         lam: float,
-        extended: bool,
+        direct: bool,
+        budget: Callable[[float], float],
         threads: int,
+        blas: bool,
         /,
     ) -> None: ...
-    def variance(self, z: Floats, threads: int, /) -> Floats: ...
+    @property
+    def log_det(self) -> float: ...
+    def variance(
+        self, queries: Observations, unpenalised: Floats | None, threads: int, blas: bool, /
+    ) -> Floats: ...
 
 @final
 class Atlas:

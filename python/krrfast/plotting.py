@@ -5,7 +5,7 @@ errors of exactly 0 are drawn just below the positive values, and labelled. NaN 
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -18,9 +18,6 @@ from numpy.typing import ArrayLike
 
 from ._base.checks import Floats, as_grid, as_real
 from ._problem.regions import REGION_NAMES, Regions
-
-if TYPE_CHECKING:
-    from ._search.landscape import Landscape, LearningCurve
 
 __all__ = [
     "draw_curves",
@@ -227,7 +224,7 @@ def shade_regions(ax: Axes, regions: Regions | None, *, fill: bool = True) -> No
     ax.set_xlim(low, high)
 
 
-def plot_landscape(scan: "Landscape") -> Figure:
+def plot_landscape(scan: Any) -> Figure:
     """Curves against σ beside the σ–λ map, as a new pyplot figure.
 
     The map has every λ. The curves are those of up to `MAX_CURVES`, the best one among them.
@@ -267,7 +264,7 @@ def plot_landscape(scan: "Landscape") -> Figure:
     return figure
 
 
-def plot_learning_curve(curve: "LearningCurve", ax: Axes | None = None) -> Figure:
+def plot_learning_curve(curve: Any, ax: Axes | None = None) -> Figure:
     """The best error against the training size, on ``ax`` or in a new pyplot figure.
 
     Curves drawn onto the same axes take successive colours, and are labelled by their kernel.

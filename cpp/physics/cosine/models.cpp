@@ -1,12 +1,12 @@
 #include "physics/cosine/models.hpp"
 
 #include "base/lanes.hpp"
+#include "base/random.hpp"
 #include "base/threads.hpp"
 #include "kernels/kernel.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/multiply.hpp"
 #include "physics/cosine/toeplitz.hpp"
-#include "ridge/training.hpp"
 
 namespace krr {
 namespace {

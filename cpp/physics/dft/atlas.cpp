@@ -5,7 +5,6 @@
 
 #include "base/centre.hpp"
 #include "base/threads.hpp"
-#include "kernels/points.hpp"
 #include "linalg/multiply.hpp"
 #include "physics/dft/newton.hpp"
 

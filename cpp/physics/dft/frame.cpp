@@ -1,20 +1,12 @@
 #include "physics/dft/frame.hpp"
 
-// The matrices here are too small to gain from Eigen's own vector code.
-#define EIGEN_DONT_VECTORIZE
-#include <Eigen/Cholesky>
-#include <Eigen/Eigenvalues>
-
 #include "base/centre.hpp"
-#include "gradients/span.hpp"
+#include "linalg/eigen.hpp"
 #include "linalg/multiply.hpp"
+#include "linalg/span.hpp"
 
 namespace krr::dft {
 namespace {
-
-Eigen::Map<Eigen::MatrixXd, 0, Eigen::OuterStride<>> as_eigen(View<double> a) {
-  return {a.data, a.rows, a.cols, Eigen::OuterStride<>(a.col_step)};
-}
 
 /// The least-squares quadratics for the later columns of `c`, in its first `free` ones.
 Matrix<double> fit_quadratics(View<double> c, Index free) {

@@ -8,7 +8,7 @@ from .._base.checks import Floats
 from .._problem.kernels import PRECOMPUTED
 from .shims import Array, Shim
 
-EPSILON = 2.0**-53
+EPSILON = float(np.finfo(float).epsneg)
 
 
 def _formula(shim: Shim, kernel: str) -> Callable[[Array, float], Array]:

@@ -1,32 +1,36 @@
 """A single fit and its predictions in the array API standard."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _core
 from .._base.checks import Floats, Indices
 from .._problem.samples import Samples
 from .array_kernels import ArraySpace
 from .array_solver import PROBES, solve
 from .shims import shim_for
+from .task import Stage
 
 
 @dataclass(frozen=True)
 class ArrayFit:
     """The fields of the core's ``Fit``. The low parts of the coefficients are zero."""
 
-    strain: float
-    centres: Indices = field(default_factory=lambda: np.arange(0))
-    coefficients: Floats = field(default_factory=lambda: np.zeros(0))
-    intercepts: Floats = field(default_factory=lambda: np.zeros(0))
-    energies: list[float] = field(default_factory=list)
-    log_det: float = math.nan
+    centres: Indices
+    coefficients: Floats
+    intercepts: Floats
+    energies: list[float]
+    log_det: float
+    stage: int = Stage.QUICK
     method: str = "cholesky"
     iterations: int = 0
 
 
-def fit(backend: str, s: Samples, sigma: float, lam: float, threads: int | None) -> ArrayFit:
+def array_fit(
+    backend: str, s: Samples, sigma: float, lam: float, extend: bool, threads: int | None
+) -> ArrayFit | None:
+    """None if it cannot be vouched for."""
     shim, n = shim_for(backend), len(s.x)
     xp = shim.xp
     with shim.session(threads, n, 3):
@@ -37,12 +41,14 @@ def fit(backend: str, s: Samples, sigma: float, lam: float, threads: int | None)
             space, distances, labels, weights, sigma, np.array([lam]), intercept=s.intercept
         )
     if found is None:
-        return ArrayFit(math.inf)
+        return None
     alpha = shim.to_host(found.coefficients[:, :-PROBES])
+    if not _core.float64_suffices(found.strain, alpha, extend):
+        return None
     b = shim.to_host(found.intercepts[None, :-PROBES])
     energies = np.maximum(np.sum(alpha * (s.labels - b), axis=0), 0).tolist()
     planes = np.stack([alpha, 0 * alpha]), np.stack([b, 0 * b])
-    return ArrayFit(found.strain, np.arange(n), *planes, energies, found.log_det)
+    return ArrayFit(np.arange(n), *planes, energies, found.log_det)
 
 
 class ArrayExpansion:

@@ -6,10 +6,11 @@ import numpy as np
 
 from .. import _core
 from .._base.checks import Floats
-from . import Loss, Problem, Result, Task
+from .._problem.folds import Loss, Problem
 from .array_kernels import ArraySpace
 from .array_solver import PROBES, Solution, solve, uses_eigh
 from .shims import Array, shim_for
+from .task import Result, Status, Task, pool
 
 
 class ArrayEngine:
@@ -19,16 +20,16 @@ class ArrayEngine:
         xp = self._shim.xp
         self._space = ArraySpace(self._shim, s.kernel, s.scales, s.x)
         self._points = self._space.points
-        if problem.test_points is not None:
-            self._points = xp.concat([self._points, self._space.place(problem.test_points)])
+        if problem.test:
+            self._points = xp.concat([self._points, self._space.place(problem.test.x)])
         self._labels, self._weights = xp.asarray(problem.labels), xp.asarray(problem.weights)
         self._folds, self._sizes, self._loss = problem.folds, problem.sizes, problem.loss
-        self._intercept, self._leave_one_out = s.intercept, problem.leave_one_out
+        self._intercept, self._leave_one_out = s.intercept, problem.groups is not None
 
-    def run(self, task: Task, threads: int | None, memory: float) -> list[Result]:
+    def run(self, task: Task, threads: int | None) -> list[Result]:
         shim = self._shim
         eigh = [uses_eigh(shim, len(lams), self._leave_one_out) for _, lams in task.lines]
-        scores = [np.zeros((len(self._sizes) or 1, len(lams), 3)) for _, lams in task.lines]
+        scores = [np.zeros((len(self._sizes) or 1, len(lams), 4)) for _, lams in task.lines]
         for fold in task.folds:
             training, held_out = self._folds[fold]
             sizes = self._sizes or [len(training)]
@@ -38,8 +39,8 @@ class ArrayEngine:
                         task, shim.xp.asarray(training[:n]), shim.xp.asarray(held_out)
                     )
                     for total, part in zip(scores, found, strict=True):
-                        total[k] = self._loss.pool(total[k], part)
-        return [(s, "eigh" if e else "cholesky") for s, e in zip(scores, eigh, strict=True)]
+                        total[k] = pool(self._loss, total[k], part)
+        return [Result(s, "eigh" if e else "cholesky") for s, e in zip(scores, eigh, strict=True)]
 
     def _score(self, task: Task, training: Array, held_out: Array) -> list[Floats]:
         xp, space = self._shim.xp, self._space
@@ -68,7 +69,7 @@ class ArrayEngine:
         def add(line: int, residuals: Array, weights: Array) -> None:
             rows = [k for k, _ in usable[line]]
             part = self._tally([s for _, s in usable[line]], residuals, weights)
-            scores[line][rows] = self._loss.pool(scores[line][rows], part)
+            scores[line][rows] = pool(self._loss, scores[line][rows], part)
 
         active = [line for line, solutions in enumerate(usable) if solutions]
         for line in active if self._leave_one_out else ():
@@ -99,10 +100,13 @@ class ArrayEngine:
         else:
             power = 2 if self._loss == Loss.SQUARED else 1
             pooled = xp.sum(weights[:, None, None, None] * both**power, axis=(0, 2))
-        return np.column_stack([self._shim.to_host(pooled), np.zeros(len(solutions))])
+        return np.column_stack([self._shim.to_host(pooled), np.zeros((len(solutions), 2))])
 
 
-def _start(solution: Solution | None) -> tuple[float, float, float]:
+def _start(solution: Solution | None) -> tuple[float, float, float, Status]:
     """The score before any point has been predicted."""
-    strain = solution.strain if solution else math.inf
-    return (0, 0, strain) if strain <= _core.STRAIN_LIMIT else (math.nan, math.nan, strain)
+    if solution is None:
+        return math.nan, math.nan, math.inf, Status.INDEFINITE
+    if solution.strain <= _core.STRAIN_LIMIT:
+        return 0, 0, solution.strain, Status.SOLVED
+    return math.nan, math.nan, solution.strain, Status.STRAINED

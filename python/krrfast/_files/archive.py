@@ -1,10 +1,9 @@
 """Saved objects: a JSON header and plain arrays in one zip file. docs/formats.md describes it."""
 
-import importlib
 import json
-import operator
 import zipfile
 import zlib
+from collections.abc import Callable, Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,15 +14,6 @@ Record: TypeAlias = dict[str, Any]
 
 FORMAT = 1
 HEADER = "krrfast.json"
-# The only classes that a file can name, and where they live in the package.
-KINDS = {
-    "Landscape": "Landscape",
-    "LearningCurve": "LearningCurve",
-    "KernelRidge": "KernelRidge",
-    "KernelRidgeCV": "KernelRidgeCV",
-    "KineticFunctional": "dft.KineticFunctional",
-    "DensityMap": "dft.DensityMap",
-}
 
 
 def save(path: PathLike, kind: str, record: Record) -> None:
@@ -48,18 +38,15 @@ def save(path: PathLike, kind: str, record: Record) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def load(path: PathLike) -> Any:
-    """Read a model, `Landscape` or `LearningCurve` that its ``save`` wrote.
-
-    Nothing in the file is executed. A truncated, foreign or newer file raises ``ValueError``.
-    """
+def read(path: PathLike, kinds: Collection[str], restore: Callable[[str, Record], Any]) -> Any:
+    """What ``restore`` makes of the file's kind and record. Nothing in the file is executed."""
     with open(path, "rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 text = archive.read(HEADER)
                 header = json.loads(text)
-                if header["format"] <= FORMAT and header["kind"] in KINDS:
-                    return _restore(archive, text, header["kind"])
+                if header["format"] <= FORMAT and header["kind"] in kinds:
+                    return restore(header["kind"], _record(archive, text))
         except (
             zipfile.BadZipFile,
             zlib.error,
@@ -81,7 +68,7 @@ def load(path: PathLike) -> Any:
     )
 
 
-def _restore(archive: zipfile.ZipFile, header: bytes, kind: str) -> Any:
+def _record(archive: zipfile.ZipFile, header: bytes) -> Any:
     def fetch(node: Record) -> Any:
         if "$array" not in node:
             return node
@@ -91,5 +78,4 @@ def _restore(archive: zipfile.ZipFile, header: bytes, kind: str) -> Any:
                 raise ValueError(f"{node['$array']} is longer than its header says")
         return array
 
-    cls = operator.attrgetter(KINDS[kind])(importlib.import_module("krrfast"))
-    return cls._from_record(json.loads(header, object_hook=fetch)["record"])
+    return json.loads(header, object_hook=fetch)["record"]

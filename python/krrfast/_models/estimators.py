@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -8,18 +9,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._base.checks import Floats, as_choice, as_rows, as_scalar
-from .._engines import BACKENDS
+from .._base.checks import Floats, as_rows, as_scalar
 from .._files.archive import Record, save
 from .._files.atomic import PathLike
 from .._files.splitters import cv_from_record, cv_to_record
 from .._problem.kernels import PRECOMPUTED
 from .._problem.samples import Samples, as_samples
 from .._runtime.progress import Progress
-from .._search.api import sweep
 from .._search.landscape import Landscape
+from .._search.run import Search
 from .fitting import fit_model, median_sigma
-from .gradients import with_gradients
 from .model import Model
 
 
@@ -33,7 +32,6 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
     precision: str
     backend: str
     threads: int | None
-    target_names_: list[str]  # set by the command line, which labels its predictions with them
 
     def _as_points(self, X: ArrayLike, *, reset: bool) -> Floats:
         # scikit-learn's check takes longer than a small fit, and a plain matrix does not need it.
@@ -56,7 +54,13 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             raise ValueError(f"X is not usable. {error}") from None
         return as_rows(checked, "X")
 
-    def _as_samples(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Samples:
+    def _as_samples(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        gradients: ArrayLike | None,
+    ) -> Samples:
         # A fit that fails must not leave the last model beside the new data's description.
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -64,7 +68,9 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        as_choice(self.backend, "backend", BACKENDS)
+        names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        if all(isinstance(name, str) for name in names):
+            self.target_names_ = names
         return as_samples(
             self._as_points(X, reset=True),
             y,
@@ -72,6 +78,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             feature_scales=self.feature_scales,
             sample_weight=sample_weight,
             fit_intercept=self.fit_intercept,
+            gradients=gradients,
             threads=self.threads,
         )
 
@@ -80,7 +87,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             samples,
             sigma,
             lam,
-            rank=samples.as_rank(self.rank),
+            rank=self.rank,
             precision=self.precision,
             backend=self.backend,
             threads=self.threads,
@@ -97,7 +104,6 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             float(model.intercepts[0, 0, 0]) if flat else model.intercepts[0, 0].copy()
         )
         self.amplitude_ = float(model.amplitudes[0]) if flat else model.amplitudes.copy()
-        self.log_marginal_likelihood_ = sum(model.log_likelihoods.tolist())
         self.sigma_, self.lam_ = model.sigma, model.lam
         self.method_, self.extended_, self.iterations_ = (
             model.method,
@@ -105,6 +111,15 @@ class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: igno
             model.iterations,
         )
         return self
+
+    @property
+    def log_marginal_likelihood_(self) -> float:
+        """At ``amplitude_``, summed over outputs.
+
+        After an iterative fit, the first use factorises the whole system. It is NaN if that does
+        not fit in memory, and with ``rank``.
+        """
+        return self.model_.log_likelihood(self.threads)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -188,8 +203,7 @@ class KernelRidge(_Regressor):
 
     - ``sigma_``, ``lam_``, ``intercept_``, and ``dual_coef_``, which is rounded to float64.
     - ``amplitude_``: √(yᵀ(K + λI)⁻¹y / n) for each output. It is NaN with ``rank``.
-    - ``log_marginal_likelihood_``: at that amplitude, summed over outputs. It is NaN with ``rank``
-      and after an iterative fit.
+    - ``target_names_``: the names of y's columns, if it had any.
     - ``method_``, ``extended_``, ``iterations_``: the algorithm, whether it needed double-double,
       and its conjugate-gradient steps.
     """
@@ -231,14 +245,12 @@ class KernelRidge(_Regressor):
 
         ``gradients``, in the shape that `gradient` returns, are fitted too: the loss gains
         Σ wᵢ ‖s (gᵢ − ∇f(xᵢ))‖², where s is ``feature_scales``. They need a Gaussian, Matérn or
-        Cauchy kernel, and rule out ``rank``, ``return_std`` and the likelihood.
+        Cauchy kernel, and rule out ``rank``.
 
         Raises `NumericalError`, naming a ``lam`` that works, if the result would not be accurate.
         """
         lam = as_scalar(self.lam, "lam", allow_zero=True)
-        samples = self._as_samples(X, y, sample_weight)
-        if gradients is not None:
-            samples = with_gradients(samples, gradients, np.ndim(y) == 1)
+        samples = self._as_samples(X, y, sample_weight, gradients)
         sigma = (
             median_sigma(samples, self.threads)
             if self.sigma is None
@@ -297,11 +309,14 @@ class KernelRidgeCV(_Regressor):
         sample_weight: ArrayLike | None = None,
         *,
         groups: ArrayLike | None = None,
+        gradients: ArrayLike | None = None,
     ) -> Self:
-        """Choose σ and λ, then fit. Rows with one label in ``groups`` are held out together."""
-        samples = self._as_samples(X, y, sample_weight)
-        options = self.get_params(deep=False)
-        self.landscape_ = sweep(X, y, sample_weight=sample_weight, groups=groups, **options)
+        """Choose σ and λ, then fit. ``groups`` and ``gradients`` are as in `sweep`."""
+        samples = self._as_samples(X, y, sample_weight, gradients)
+        names = {field.name for field in fields(Search)}
+        options = {name: value for name, value in vars(self).items() if name in names}
+        search = Search(**options, shares_checkpoint=True)  # Clones have the same path.
+        (self.landscape_,) = search.run(search.pose(samples, X, y, None, self.cv, groups))
         best = self.landscape_.best
         return self._fit(samples, best.sigma, best.lam, np.asarray(y).ndim == 1)
 

@@ -1,20 +1,28 @@
 """One fitted model, free of scikit-learn: what it computes at new points."""
 
+import math
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
 from .._base.checks import Floats, Indices
+from .._engines.array_model import ArrayExpansion
+from .._engines.task import CORE_BACKENDS
 from .._files.archive import Record
 from .._problem.kernels import PRECOMPUTED
-from .._runtime.memory import require_memory
+from .._problem.samples import Samples, as_core_rows
+from .._runtime.memory import memory_budget
 from .._runtime.threads import team
 
-if TYPE_CHECKING:
-    from .._engines.array_model import ArrayExpansion
+
+def log_likelihoods(amplitudes: Iterable[float], log_det: float, rows: int) -> Floats:
+    """Of each output, at the amplitude that suits it best."""
+    constant = -0.5 * (log_det + rows * math.log(2 * math.pi * math.e))
+    return np.array([constant - rows * math.log(a) if a else math.inf for a in amplitudes])
 
 
 @dataclass(eq=False)
@@ -51,65 +59,66 @@ class Model:
     def __getstate__(self) -> Record:
         return self.to_record()
 
+    def _observe(self, x: Floats) -> _core.Observations:
+        return _core.Observations(self.kernel, self.scales, x, None, self.dipoles is not None)
+
     @cached_property
-    def expansion(self) -> _core.Expansion:
-        return _core.Expansion(
-            self.kernel,
-            self.scales,
-            self.centres,
-            self.sigma,
-            self.coefficients,
-            self.intercepts,
-            self.dipoles,
-            self.extended,
-        )
+    def _expansion(self) -> _core.Expansion:
+        rows = as_core_rows(self.coefficients, self.dipoles)
+        centres = self._observe(self.centres)
+        return _core.Expansion(centres, self.sigma, rows, self.intercepts, self.extended)
 
     def predict(self, z: Floats, backend: str, threads: int | None) -> Floats:
         """Of shape (points, outputs)."""
         if self.kernel == PRECOMPUTED and len(self.support) < self.n_given:
             z = z.take(self.support, axis=1)
-        if backend == self.backend != "native":
+        if backend == self.backend and backend not in CORE_BACKENDS:
             return self._array_expansion.predict(z, threads)
-        with team(threads) as count:
-            return self.expansion.predict(z, count)
+        with team(threads, blas=(blas := backend == "blas")) as count:
+            return self._expansion.predict(z, count, blas)
 
     def gradient(self, z: Floats, threads: int | None) -> Floats:
         """Of shape (points, outputs, features)."""
         if self.kernel == PRECOMPUTED:
             raise ValueError("a precomputed kernel has no features to take a gradient in")
-        with team(threads) as count:
-            return self.expansion.gradient(z, count).reshape(len(z), -1, z.shape[1])
+        with team(threads, blas=(blas := self.backend == "blas")) as count:
+            return self._expansion.gradient(z, count, blas).reshape(len(z), -1, z.shape[1])
+
+    @property
+    def _is_process(self) -> bool:
+        """Whether it knows the Gaussian process that it is the mean of."""
+        return self.kernel != PRECOMPUTED and not self.approximate
+
+    def _factorise(self, direct: bool, threads: int | None) -> _core.Posterior:
+        # Only the shape of the labels matters, and the coefficients have it.
+        labels, slopes = self.coefficients[0], None if self.dipoles is None else self.dipoles[0]
+        rows = (self.centres, labels, self.weights, self.intercept, self.support, self.n_given)
+        data = Samples(self.kernel, self.scales, *rows, slopes).to_core()
+        with team(threads, blas=(blas := self.backend == "blas")) as count:
+            return _core.Posterior(data, self.sigma, self.lam, direct, memory_budget, count, blas)
 
     def deviation(self, z: Floats, threads: int | None) -> Floats:
         """Of shape (points, outputs). The first call factorises the kernel matrix, and keeps it."""
-        if self.kernel == PRECOMPUTED or self.approximate:
+        if not self._is_process:
             raise ValueError("return_std needs an exact model (rank=None) with a named kernel")
-        if self.dipoles is not None:
-            raise ValueError("return_std is not available for a model trained on gradients")
-        with team(threads) as count:
-            if "_posterior" not in vars(self):
-                n = len(self.centres)
-                require_memory(
-                    (16.0 if self.extended else 8.0) * n * n, f"return_std on {n} points"
-                )
-                self._posterior = _core.Posterior(
-                    self.kernel,
-                    self.scales,
-                    self.centres,
-                    self.weights,
-                    self.intercept,
-                    self.sigma,
-                    self.lam,
-                    self.extended,
-                    count,
-                )
-            deviation: Floats = np.sqrt(self._posterior.variance(z, count)) * self.amplitudes
-        return deviation
+        if "_posterior" not in vars(self):
+            self._posterior = self._factorise(False, threads)
+        constant = np.ones(len(z)) if self.intercept else None
+        with team(threads, blas=(blas := self.backend == "blas")) as count:
+            variances = self._posterior.variance(self._observe(z), constant, count, blas)
+        return np.outer(np.sqrt(variances), self.amplitudes)
+
+    def log_likelihood(self, threads: int | None) -> float:
+        """Summed over outputs. If the fit had no determinant, the first call finds one."""
+        if self._is_process and np.isnan(self.log_likelihoods).any():
+            rows = len(self.centres) * (1 if self.dipoles is None else 1 + self.centres.shape[1])
+            with suppress(MemoryError):
+                log_det = self._factorise(True, threads).log_det
+                self.log_likelihoods = log_likelihoods(self.amplitudes, log_det, rows)
+        return float(sum(self.log_likelihoods.tolist()))
 
     @cached_property
-    def _array_expansion(self) -> "ArrayExpansion":
-        from .._engines.array_model import ArrayExpansion
-
+    def _array_expansion(self) -> ArrayExpansion:
         return ArrayExpansion(
             self.backend,
             self.kernel,

@@ -2,18 +2,70 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.checks import Floats, Indices, as_count, as_rows, as_weights
-from .._engines import Fold, Loss, Problem
 from .kernels import as_queries
-from .samples import Samples
+from .samples import Samples, TestSet
 
-# Each group left out costs a refit, so by default many groups are pooled into this many folds.
+# Training rows, and held-out rows.
+Fold: TypeAlias = tuple[Indices, Indices]
+
+# By default, many groups are pooled into this many folds.
 GROUP_FOLDS = 10
+
+
+class Loss(IntEnum):
+    """What is pooled over held-out points and outputs: Σ w r², Σ w |r| or max |r|."""
+
+    SQUARED = 0
+    ABSOLUTE = 1
+    LARGEST = 2
+
+
+METRICS = {"mse": Loss.SQUARED, "rmse": Loss.SQUARED, "mae": Loss.ABSOLUTE, "max": Loss.LARGEST}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The samples of a sweep, and what it holds out."""
+
+    samples: Samples
+    loss: Loss
+    folds: Sequence[Fold]
+    # For leave-one-out, the one fold holds nothing out. Each run of its training rows is left out
+    # in turn, and these are where the runs start, and where the last one ends.
+    groups: Indices | None = None
+    test: TestSet | None = None
+    sizes: Sequence[int] = ()  # ascending numbers of each fold's first rows to train on
+    rank: int = 0  # of a Nyström approximation; zero for the exact model
+
+    @property
+    def grouped(self) -> bool:
+        """Whether several rows are left out at once."""
+        return self.groups is not None and len(self.groups) <= len(self.samples.x)
+
+    @property
+    def labels(self) -> Floats:
+        """Of the samples, then of the test points."""
+        return np.vstack([part.labels for part in (self.samples, self.test) if part])
+
+    @property
+    def weights(self) -> Floats:
+        return np.hstack([part.weights for part in (self.samples, self.test) if part])
+
+    def as_folds(self, count: int | None = None) -> Self:
+        """Leave-one-out by refits: one for each group, or for each of ``count`` shuffled folds."""
+        assert self.groups is not None
+        sizes, numbers = np.diff(self.groups), np.empty(len(self.samples.x), np.intp)
+        fold = _shuffled_folds(len(sizes), min(count, len(sizes))) if count else range(len(sizes))
+        numbers[self.folds[0][0]] = np.repeat(fold, sizes)
+        return replace(self, folds=list(_complements(numbers)), groups=None)
 
 
 def is_leave_one_out(cv: Any) -> bool:
@@ -53,12 +105,11 @@ def _group_numbers(groups: ArrayLike, n: int) -> Indices:
 
 
 def _splits(cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, n: int) -> Iterable[Any]:
-    if is_leave_one_out(cv) or isinstance(cv, int | np.integer):
+    if cv is None or isinstance(cv, int | np.integer):
         units = np.arange(n) if groups is None else _group_numbers(groups, n)
         n_units = int(units.max()) + 1
-        if cv is None:
-            cv = min(n_units, GROUP_FOLDS)
-        count = n_units if is_leave_one_out(cv) else as_count(cv, "cv", minimum=2, maximum=n_units)
+        count = min(n_units, GROUP_FOLDS) if cv is None else cv
+        count = as_count(count, "cv", minimum=2, maximum=n_units)
         return _complements(_shuffled_folds(n_units, count)[units])
     if not isinstance(cv, str):
         if hasattr(cv, "split"):
@@ -92,6 +143,15 @@ def _as_fold(split: Any, number: int, renumbered: Indices) -> Fold:
     return sides[0], sides[1]
 
 
+def leave_out(samples: Samples, numbers: Indices, loss: Loss) -> Problem:
+    """Leaves out the rows of each number in turn."""
+    order = np.argsort(numbers, kind="stable")
+    starts = np.flatnonzero(np.diff(numbers[order], prepend=-1, append=-1))
+    if len(starts) < 3:
+        raise ValueError("groups must name at least two groups of positive sample_weight")
+    return Problem(samples, loss, [(order, np.arange(0))], starts)
+
+
 def cross_validation(
     samples: Samples, cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, loss: Loss
 ) -> Problem:
@@ -100,18 +160,23 @@ def cross_validation(
     if n < 2:
         raise ValueError("cross-validation needs two rows of X with positive weight, not 1 sample")
     if is_leave_one_out(cv) and groups is None:
-        folds = [(np.arange(n), np.arange(0))]
-    else:
-        renumbered = np.full(samples.n_given, -1, np.intp)
-        renumbered[samples.kept] = np.arange(n)
-        splits = enumerate(_splits(cv, X, y, groups, samples.n_given))
-        folds = [fold for k, split in splits if (fold := _as_fold(split, k, renumbered))[1].size]
-        if not folds:
-            raise ValueError("cv holds out no row of positive weight")
-    return Problem(samples, None, samples.labels, samples.weights, folds, (), loss)
+        return leave_out(samples, np.arange(n), loss)
+    if is_leave_one_out(cv) and groups is not None and cv is not None:
+        units = _group_numbers(groups, samples.n_given)
+        # In the order of as many shuffled folds.
+        return leave_out(
+            samples, _shuffled_folds(*[units.max() + 1] * 2)[units[samples.kept]], loss
+        )
+    renumbered = np.full(samples.n_given, -1, np.intp)
+    renumbered[samples.kept] = np.arange(n)
+    splits = enumerate(_splits(cv, X, y, groups, samples.n_given))
+    folds = [fold for k, split in splits if (fold := _as_fold(split, k, renumbered))[1].size]
+    if not folds:
+        raise ValueError("cv holds out no row of positive weight")
+    return Problem(samples, loss, folds)
 
 
-def hold_out(samples: Samples, test: Sequence[ArrayLike], loss: Loss) -> Problem:
+def hold_out(samples: Samples, X: ArrayLike, y: ArrayLike, test: Any, loss: Loss) -> Problem:
     """One fold that trains on all the samples."""
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise ValueError("test must be (Z, yz) or (Z, yz, weights)")
@@ -122,20 +187,22 @@ def hold_out(samples: Samples, test: Sequence[ArrayLike], loss: Loss) -> Problem
     labels = as_rows(test[1], "test's yz", len(z))
     if labels.shape[1] != outputs:
         raise ValueError(f"test's yz has {labels.shape[1]} outputs, but y has {outputs}")
+    for name, ours, theirs in (("Z", X, test[0]), ("yz", y, test[1])):
+        columns = [list(getattr(table, "columns", ())) for table in (ours, theirs)]
+        if all(columns) and columns[0] != columns[1] and not samples.precomputed:
+            raise ValueError(f"test's {name} has the columns {columns[1]}, but needs {columns[0]}")
     weights = as_weights(test[2] if len(test) == 3 else None, "test's weights", len(z))
     if not weights.all():
         z, labels, weights = z[weights > 0], labels[weights > 0], weights[weights > 0]
     if samples.precomputed and n < samples.n_given:
         z = z.take(samples.kept, axis=1)
-    labels = np.concatenate([samples.labels, labels])
-    weights = np.concatenate([samples.weights, weights])
-    return Problem(
-        samples, z, labels, weights, [(np.arange(n), np.arange(n, len(labels)))], (), loss
-    )
+    fold = (np.arange(n), np.arange(n, n + len(z)))
+    return Problem(samples, loss, [fold], test=TestSet(z, labels, weights))
 
 
 def nested(problem: Problem, sizes: Sequence[int], seed: int) -> Problem:
     """The same held-out rows, trained on the first rows of one shuffle."""
+    problem = problem if problem.groups is None else problem.as_folds()
     place = np.argsort(np.random.default_rng(seed).permutation(problem.samples.n_given))
     place = place[problem.samples.kept]
     if (available := min(len(training) for training, _ in problem.folds)) < sizes[-1]:
@@ -146,12 +213,4 @@ def nested(problem: Problem, sizes: Sequence[int], seed: int) -> Problem:
         (training[np.argsort(place[training], kind="stable")[: sizes[-1]]], held_out)
         for training, held_out in problem.folds
     ]
-    return Problem(
-        problem.samples,
-        problem.test_points,
-        problem.labels,
-        problem.weights,
-        folds,
-        sizes,
-        problem.loss,
-    )
+    return replace(problem, folds=folds, sizes=sizes)

@@ -9,6 +9,8 @@ from .._runtime.memory import require_memory
 from .._runtime.threads import team
 
 KERNELS = ("gaussian", "laplacian", "exponential", "matern32", "matern52", "cauchy")
+# A function drawn from the other kernels has no gradient to observe.
+SMOOTH_KERNELS = ("gaussian", "matern32", "matern52", "cauchy")
 PRECOMPUTED = "precomputed"
 
 

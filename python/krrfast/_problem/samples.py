@@ -1,6 +1,7 @@
 """Checked training data, as sweeps and fits both take it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,11 +14,28 @@ from .._base.checks import (
     Indices,
     as_choice,
     as_count,
+    as_finite,
     as_flag,
     as_rows,
     as_weights,
 )
-from .kernels import KERNELS, PRECOMPUTED, as_scales, as_symmetric
+from .kernels import KERNELS, PRECOMPUTED, SMOOTH_KERNELS, as_scales, as_symmetric
+
+
+class TestSet(NamedTuple):
+    """Points that are only scored. They are numbered after the samples."""
+
+    x: Floats
+    labels: Floats
+    weights: Floats
+
+
+def as_core_rows(values: Floats, slopes: Floats | None) -> Floats:
+    """Values of shape (..., points, outputs), each followed by its point's derivatives."""
+    if slopes is None:
+        return values
+    rows = np.concatenate([values[..., None], slopes.reshape(*values.shape, -1)], axis=-1)
+    return np.ascontiguousarray(rows.mT).reshape(*values.shape[:-2], -1, values.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +57,28 @@ class Samples:
         return self.kernel == PRECOMPUTED
 
     @property
+    def width(self) -> int:
+        """How many rows of the kernel matrix each point gives."""
+        return 1 if self.gradients is None else 1 + self.x.shape[1]
+
+    @property
     def lam_unit(self) -> float:
         """The median of the weighted kernel's diagonal. Only λ divided by it has a meaning."""
         diagonal = np.abs(np.diagonal(self.x)) if self.precomputed else 1.0
         return float(np.median(self.weights * diagonal)) or 1.0
+
+    def to_core(self, test: TestSet | None = None) -> _core.Data:
+        width, z = self.width, test.x if test else None
+        labels = as_core_rows(self.labels, self.gradients)
+        weights = self.weights if width == 1 else self.weights.repeat(width)
+        if test:
+            labels, weights = np.vstack([labels, test.labels]), np.hstack([weights, test.weights])
+        constant = None
+        if self.intercept:  # A constant function has no derivative.
+            constant = np.ones(len(labels))
+            constant[: len(self.x) * width].reshape(-1, width)[:, 1:] = 0
+        observations = _core.Observations(self.kernel, self.scales, self.x, z, width > 1)
+        return _core.Data(observations, labels, weights, constant)
 
     def as_rank(self, rank: int | None) -> int:
         """The rank of a Nyström approximation to these samples, or zero for the exact model."""
@@ -50,6 +86,8 @@ class Samples:
             return 0
         if self.precomputed:
             raise ValueError("rank cannot apply to a precomputed kernel")
+        if self.gradients is not None:
+            raise ValueError("rank cannot be combined with gradients: leave it at None")
         return as_count(rank, "rank")
 
     def require_length_scale(self, found: float) -> None:
@@ -63,15 +101,30 @@ class Samples:
             )
 
 
+def _as_gradients(gradients: ArrayLike, kernel: str, x: Floats, y: ArrayLike) -> Floats:
+    """They come in the shape that a model's ``gradient`` returns."""
+    if kernel not in SMOOTH_KERNELS:
+        raise ValueError(
+            f"gradients need a smooth kernel ({', '.join(map(repr, SMOOTH_KERNELS))}), "
+            f"not {kernel!r}"
+        )
+    values, expected = as_finite(gradients, "gradients"), (*np.shape(y), x.shape[1])
+    if values.shape != expected and (*values.shape, 1) != expected:
+        axes = "points, features" if len(expected) == 2 else "points, outputs, features"
+        raise ValueError(f"gradients must have the shape ({axes}) = {expected}, not {values.shape}")
+    return values.reshape(len(x), -1)
+
+
 def as_samples(
     X: ArrayLike,
     y: ArrayLike,
     *,
-    kernel: str,
-    feature_scales: ArrayLike | None,
-    sample_weight: ArrayLike | None,
-    fit_intercept: bool,
-    threads: int | None,
+    kernel: str = "gaussian",
+    feature_scales: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    fit_intercept: bool = False,
+    gradients: ArrayLike | None = None,
+    threads: int | None = None,
 ) -> Samples:
     """Check the arguments that describe a regression, and drop the rows of zero weight."""
     kernel = as_choice(kernel, "kernel", (*KERNELS, PRECOMPUTED))
@@ -84,6 +137,7 @@ def as_samples(
             f"y is below {SMALLEST:g} everywhere, so its squares would vanish: rescale it"
         )
     weights = as_weights(sample_weight, "sample_weight", n)
+    slopes = None if gradients is None else _as_gradients(gradients, kernel, x, y)
     if kernel == PRECOMPUTED:
         if feature_scales is not None:
             raise ValueError("feature_scales cannot apply to a precomputed kernel")
@@ -93,4 +147,5 @@ def as_samples(
     if len(kept) < n:
         x = x[np.ix_(kept, kept)] if kernel == PRECOMPUTED else x[kept]
         labels, weights = labels[kept], weights[kept]
-    return Samples(kernel, scales, x, labels, weights, intercept, kept, n)
+        slopes = None if slopes is None else slopes[kept]
+    return Samples(kernel, scales, x, labels, weights, intercept, kept, n, slopes)

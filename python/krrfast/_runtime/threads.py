@@ -33,6 +33,19 @@ def thread_count(threads: int | None = None) -> int:
     return min(count, int(limit)) if limit.isdecimal() and int(limit) > 0 else count
 
 
+@functools.cache
+def attach_blas() -> bool:
+    """Hands SciPy's dgemm to the core. Without one that it can call, the core multiplies itself."""
+    from scipy.linalg import cython_blas
+
+    dgemm = cython_blas.__pyx_capi__["dgemm"]
+    # A capsule's name is its C signature. Builds with 64-bit integers have another.
+    usable = "(char *, char *, int *, int *, int *," in repr(dgemm)
+    if usable:
+        _core.attach_blas(dgemm)
+    return usable
+
+
 class _BlasLimit:
     """Limits the BLAS's threads, and restores them afterwards.
 
@@ -52,7 +65,7 @@ class _BlasLimit:
     def _controller(self) -> Any:
         from threadpoolctl import ThreadpoolController
 
-        _core.attach_blas()
+        attach_blas()
         return ThreadpoolController().select(user_api="blas")
 
     @contextmanager
@@ -68,14 +81,14 @@ class _BlasLimit:
 _blas_limit = _BlasLimit()
 
 
-def team(threads: int | None = None, *, lapack: bool = False) -> AbstractContextManager[int]:
+def team(threads: int | None = None, *, blas: bool = False) -> AbstractContextManager[int]:
     """Surrounds a call into the core, and gives the thread count to pass to it.
 
-    The portable core multiplies through the BLAS from its own threads, and so does any core on a
-    path that uses LAPACK. The BLAS must then start no threads itself.
+    The portable core multiplies through the BLAS from its own threads, and so does any core with
+    ``blas``. The BLAS must then start no threads itself.
     """
     count = thread_count(threads)
-    return _blas_limit(1, count) if lapack or _core.isa == "portable" else nullcontext(count)
+    return _blas_limit(1, count) if blas or _core.isa == "portable" else nullcontext(count)
 
 
 def blas_team(threads: int | None) -> AbstractContextManager[int]:

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from .._engines import Problem, Result, Task
+from .._engines.engines import Engines
+from .._engines.task import Result, Task
 from .._runtime.memory import memory_budget
 from .._runtime.threads import thread_count
 
@@ -26,8 +27,8 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, problem: Problem, threads: int | None, seconds: float) -> None:
-        self._problem, self._threads, self._seconds = problem, threads, seconds
+    def __init__(self, engines: Engines, threads: int | None, seconds: float) -> None:
+        self._engines, self._threads, self._seconds = engines, threads, seconds
 
     def lines_per_task(self, cost: float, total: int) -> int:
         threads = thread_count(self._threads)
@@ -36,14 +37,14 @@ class LocalRunner:
         return threads * math.ceil(rounds) if rounds > 0.2 else 1
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
-        return ((task, self._problem.run(task, self._threads)) for task in tasks)
+        return ((task, self._engines.run(task, self._threads)) for task in tasks)
 
 
 class PoolRunner:
     """The pool supplies the parallelism, so a task has one thread unless told otherwise."""
 
-    def __init__(self, problem: Problem, threads: int | None, executor: Any) -> None:
-        self._problem, self._threads, self._executor = problem, threads or 1, executor
+    def __init__(self, engines: Engines, threads: int | None, executor: Any) -> None:
+        self._engines, self._threads, self._executor = engines, threads or 1, executor
 
     def lines_per_task(self, cost: float, total: int) -> int:
         # Long enough to hide a few milliseconds of scheduling, yet several tasks to spread.
@@ -56,7 +57,7 @@ class PoolRunner:
         try:
             while True:
                 for task in itertools.islice(waiting, at_once - len(futures)):
-                    call = (Problem.run, self._problem, task, self._threads, memory)
+                    call = (Engines.run, self._engines, task, self._threads, memory)
                     futures[self._executor.submit(*call)] = task
                 if not futures:
                     return
@@ -71,20 +72,19 @@ class PoolRunner:
         local = concurrent.futures.ThreadPoolExecutor | concurrent.futures.ProcessPoolExecutor
         if not tasks or not isinstance(self._executor, local):
             return len(tasks), math.inf
-        n = len(self._problem.samples.x)
-        each = (2 if tasks[0].stage.extended else 1) * (3 * 8.0 * n * n + 2**27)
+        each = 2 * tasks[0].memory + 2**27  # with room for a table of distances, and a process
         budget = memory_budget(math.inf)
         at_once = max(min(int(budget / each), len(tasks)), 1)
         return at_once, budget / at_once
 
 
-def _run_on_worker(problem: Problem, task: Task, threads: int) -> list[Result]:
+def _run_on_worker(engines: Engines, task: Task, threads: int) -> list[Result]:
     from distributed import get_worker
 
     worker = get_worker()
     # Dask pauses a worker at 80% of its limit, and its threads each run a task.
     share = 0.7 * (worker.memory_manager.memory_limit or math.inf) / worker.state.nthreads
-    return problem.run(task, threads, share)
+    return engines.run(task, threads, share)
 
 
 class DaskRunner(PoolRunner):
@@ -101,7 +101,7 @@ class DaskRunner(PoolRunner):
                 return
             if self._scattered is None or self._scattered.status != "finished":
                 client.wait_for_workers(1)
-                self._scattered = client.scatter(self._problem, hash=False)
+                self._scattered = client.scatter(self._engines, hash=False)
             futures = {
                 client.submit(
                     _run_on_worker, self._scattered, task, self._threads, pure=False
@@ -123,13 +123,13 @@ class DaskRunner(PoolRunner):
             raise RuntimeError(f"the Dask cluster lost the sweep's data {RESENDS + 1} times")
 
 
-def make_runner(problem: Problem, executor: Any, threads: int | None, checkpointed: bool) -> Runner:
+def make_runner(engines: Engines, executor: Any, threads: int | None, checkpointed: bool) -> Runner:
     if executor is None:
-        return LocalRunner(problem, threads, 0.25 if checkpointed else 1.0)
+        return LocalRunner(engines, threads, 0.25 if checkpointed else 1.0)
     if isinstance(executor, concurrent.futures.Executor):
-        return PoolRunner(problem, threads, executor)
+        return PoolRunner(engines, threads, executor)
     if (distributed := sys.modules.get("distributed")) and isinstance(executor, distributed.Client):
-        return DaskRunner(problem, threads, executor)
+        return DaskRunner(engines, threads, executor)
     raise ValueError(
         f"executor must be a Dask Client or a concurrent.futures.Executor, not {executor!r}"
     )

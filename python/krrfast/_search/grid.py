@@ -6,29 +6,75 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._base.checks import LARGEST, SMALLEST, Floats
+from .._engines.task import Stage
 from .._problem.regions import Regions
 from .driver import Cells, Driver
 
-# A relative gain in the root mean square error that is worth more cells.
-WORTHWHILE = 0.002
-ROUNDS, FLAT_EXTENSIONS, REFINEMENTS = 16, 2, 3
-# How far λ may go, in decades from the kernel's diagonal.
+# A bound on the rounds of growth. Each can widen σ sixfold, so this spans twelve decades.
+ROUNDS = 16
+# How far λ may go, in decades from the kernel's diagonal. At the top every model is a constant.
 LOWEST_LAM, HIGHEST_LAM = -20, 8
 
 
-def starting_sigmas(regions: Regions | None) -> Floats:
+@dataclass(frozen=True)
+class Pace:
+    """How densely to search. λ is counted in half-decades from the kernel's diagonal."""
+
+    gain: float  # in the logarithm of the error, that is worth more cells
+    wider: tuple[float, ...]  # the factors by which σ grows past the upper edge
+    narrower: tuple[float, ...]
+    # A flat edge may be the bottom of the valley, so it is looked past, but only so many times.
+    flat_extensions: int
+    refinements: int  # each halves the spacing beside the best cell
+    lams: range
+    lower: range  # the steps that are added below the lowest λ
+    higher: range
+
+    def starting_lams(self, decade: int) -> Floats:
+        grid: Floats = 10.0 ** (decade + np.array(self.lams) / 2)
+        return grid
+
+
+# For methods whose λ cost little. It starts with those that float64 can vouch for, so that noisy
+# data never pays for more. A gain of 0.2% is below the promise's own 0.5%.
+FINE = Pace(0.002, (2, 6), (1 / 4, 1 / 2), 2, 3, range(-16, 5), range(-8, 0), range(1, 5))
+# For those that factorise anew for each λ. An error changes by 5% from one set of folds to another.
+COARSE = Pace(0.05, (2,), (1 / 2,), 0, 1, range(-22, -9, 6), range(-4, -3), range(4, 5))
+
+
+def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
     """From half the nearest-neighbour distance to four times the largest, in at most ten steps."""
     if regions is None:
         return np.ones(1)
+    if pace is COARSE:  # Noise-free data has its valley near the largest distance.
+        return regions.sigma_l * np.array([0.5, 1, 2])
     octaves = math.log2(8 * regions.sigma_l / regions.sigma_s)
     stride = math.ceil(octaves / 9)
     grid: Floats = 4 * regions.sigma_l * 2.0 ** (stride * np.arange(-round(octaves / stride), 1))
     return grid
 
 
-def starting_lams(decade: int) -> Floats:
-    """Half-decades that float64 can vouch for, so that noisy data never pays for more."""
-    grid: Floats = 10.0 ** (decade + np.arange(-16, 5) / 2)
+def _pace(driver: Driver, regions: Regions | None, decade: int) -> Pace:
+    """Coarse if a σ takes over 20 ms, and its cost grows with the number of λ."""
+    core, lams = driver.engines.core, FINE.starting_lams(decade)
+    sigma, n_folds = regions.sigma_l if regions else 1.0, len(driver.engines.problem.folds)
+    once, twice = (core.estimate(Stage.QUICK, sigma, lams.repeat(k), n_folds)[0] for k in (1, 2))
+    spans = driver.engines.problem.samples.gradients is not None
+    return COARSE if spans and once > 4e9 and twice > 1.8 * once else FINE
+
+
+def search_grid(
+    driver: Driver, sigmas: Floats | None, lams: Floats | None, regions: Regions | None, decade: int
+) -> "Grid":
+    """Evaluates the given values, and chooses those that are None. λ has the unit 10^decade."""
+    pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
+    grid = Grid(
+        driver,
+        pace,
+        _starting_sigmas(regions, pace) if sigmas is None else np.unique(sigmas),
+        pace.starting_lams(decade) if lams is None else np.unique(lams),
+    )
+    grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None else None)
     return grid
 
 
@@ -37,11 +83,13 @@ class Grid:
     """Ascending σ and λ, with their cells."""
 
     driver: Driver
+    pace: Pace
     sigmas: Floats
     lams: Floats
 
     def __post_init__(self) -> None:
         self.cells = self.driver.evaluate(self.sigmas, self.lams)
+        self._floor = self.driver.engines.core.floor
         self._looked_below = 0.0
 
     def improve(self, *, sigmas: bool, lam_decade: int | None) -> None:
@@ -49,15 +97,14 @@ class Grid:
         refinements = flat_extensions = 0
         for _ in range(ROUNDS):
             grew = lam_decade is not None and self._add(2, self._more_lams(lam_decade))
-            more = self._more_sigmas(WORTHWHILE) if sigmas else []
-            # A flat edge may be the bottom of the valley, so it is looked past, but not for ever.
-            if sigmas and not more and flat_extensions < FLAT_EXTENSIONS:
+            more = self._more_sigmas(self.pace.gain) if sigmas else []
+            if sigmas and not more and flat_extensions < self.pace.flat_extensions:
                 more = self._more_sigmas(0)
                 flat_extensions += bool(more)
             if self._add(1, more) or grew:
                 refinements = 0
                 continue
-            if refinements == REFINEMENTS:
+            if refinements == self.pace.refinements:
                 return
             grew = sigmas and self._add(1, self._between(1, always=refinements == 0))
             if not ((lam_decade is not None and self._add(2, self._between(2))) or grew):
@@ -66,48 +113,46 @@ class Grid:
 
     def _lower_lam_helps(self, lowest: float) -> bool:
         """Whether the best λ is near the low edge, or the error drops again far beyond it."""
-        near = self.lams < 40 * self.lams[0]  # Held-out errors wiggle along λ.
-        if any(p[near].min() < p[~near].min() - WORTHWHILE for p in self._profiles(2)):
+        near = self.lams < 40 * self.lams[0]  # Held-out errors wiggle over about 1.5 decades of λ.
+        if any(p[near].min() < p[~near].min() - self.pace.gain for p in self._profiles(2)):
             return True
         error = np.where(np.isnan(self.cells.error[-1]), np.inf, self.cells.error[-1])
         row, best = error.min(axis=1).argmin(), error.min()
-        # Noisy data needs a large λ, and gains much from it. Less is then not worth a look.
+        # Noisy data needs a λ over three decades above the edge, and gains a quarter or more from
+        # it. Less is then not worth a look.
         noisy = self.lams[error[row].argmin()] > 2e3 * self.lams[0] and error[row, 0] > 1.25 * best
-        if noisy or self._looked_below == self.lams[0] or not self.driver.floor < best < np.inf:
+        settled = noisy or self.pace is COARSE or self._looked_below == self.lams[0]
+        if settled or not self._floor < best < np.inf:
             return False
         self._looked_below = self.lams[0]
+        # One and two extensions down. A gain of 5% is more than such errors wiggle.
         lams = np.unique(np.maximum(self.lams[0] * np.array([1e-8, 1e-4]), lowest))
         return bool(np.any(self.driver.evaluate(self.sigmas[[row]], lams).error[-1] < 0.95 * best))
 
     def _profiles(self, axis: int) -> list[Floats]:
         """For each size, log of the least error along σ (axis 1) or λ (axis 2)."""
         error = np.where(np.isnan(self.cells.error), np.inf, self.cells.error)
-        profiles = np.log(np.maximum(error.min(axis=3 - axis), max(self.driver.floor, 1e-300)))
+        profiles = np.log(np.maximum(error.min(axis=3 - axis), max(self._floor, 1e-300)))
         return [profile for profile in profiles if len(profile) > 2 and profile.min() < np.inf]
 
-    def _falls_toward(self, axis: int, end: int, gain: float = WORTHWHILE) -> bool:
+    def _falls_toward(self, axis: int, end: int, gain: float) -> bool:
         inner = 1 if end == 0 else -2
         return any(p[end] == p.min() and p[end] < p[inner] - gain for p in self._profiles(axis))
 
     def _more_sigmas(self, gain: float) -> list[float]:
-        below = [self.sigmas[0] / 4, self.sigmas[0] / 2] if self._falls_toward(1, 0, gain) else []
-        above = (
-            [self.sigmas[-1] * 2, self.sigmas[-1] * 6] if self._falls_toward(1, -1, gain) else []
-        )
-        return [sigma for sigma in below + above if SMALLEST <= sigma <= LARGEST]
+        ends = ((0, self.pace.narrower), (-1, self.pace.wider))
+        more = [self.sigmas[k] * f for k, by in ends if self._falls_toward(1, k, gain) for f in by]
+        return [sigma for sigma in more if SMALLEST <= sigma <= LARGEST]
 
     def _more_lams(self, decade: int) -> list[float]:
         low, high = np.round(2 * np.log10(self.lams[[0, -1]]))
-        lower = low > 2 * (decade + LOWEST_LAM) and self._lower_lam_helps(
-            10.0 ** (decade + LOWEST_LAM)
-        )
-        below = np.arange(low - 8 * lower, low)
-        above = np.arange(high, high + 4 * self._falls_toward(2, -1)) + 1
-        exponents = np.concatenate([below, above]) / 2
-        return list(
-            10.0
-            ** exponents[(exponents >= decade + LOWEST_LAM) & (exponents <= decade + HIGHEST_LAM)]
-        )
+        lowest, steps = decade + LOWEST_LAM, []
+        if low > 2 * lowest and self._lower_lam_helps(10.0**lowest):
+            steps += [low + step for step in self.pace.lower]
+        if self._falls_toward(2, -1, self.pace.gain):
+            steps += [high + step for step in self.pace.higher]
+        exponents = np.array(steps) / 2
+        return list(10.0 ** exponents[(exponents >= lowest) & (exponents <= decade + HIGHEST_LAM)])
 
     def _between(self, axis: int, always: bool = False) -> list[float]:
         """Midpoints beside each best value, where the error curves enough to hide a better one."""
@@ -117,7 +162,7 @@ class Grid:
             k = int(profile.argmin())
             # A parabola through three even points dips at most an eighth of its rise below them.
             if 0 < k < len(values) - 1 and (
-                always or profile[k - 1 : k + 2].max() - profile[k] > 8 * WORTHWHILE
+                always or profile[k - 1 : k + 2].max() - profile[k] > 8 * self.pace.gain
             ):
                 points |= {math.sqrt(values[k]) * math.sqrt(values[j]) for j in (k - 1, k + 1)}
         return sorted(points)
@@ -132,6 +177,6 @@ class Grid:
         self.sigmas, self.lams = (
             (merged[order], self.lams) if axis == 1 else (self.sigmas, merged[order])
         )
-        parts = zip(vars(self.cells).values(), vars(cells).values(), strict=True)
+        parts = zip(self.cells, cells, strict=True)
         self.cells = Cells(*(np.concatenate(pair, axis).take(order, axis) for pair in parts))
         return True

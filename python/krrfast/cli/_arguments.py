@@ -6,10 +6,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import __version__
-from .._engines import BACKENDS
-from .._models.fitting import PRECISIONS
+from .._engines.task import BACKENDS, PRECISIONS
+from .._problem.folds import METRICS
 from .._problem.kernels import KERNELS
-from .._search.api import METRICS
 from . import _commands
 from ._cells import DELIMITERS
 

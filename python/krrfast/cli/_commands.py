@@ -13,8 +13,8 @@ import numpy as np
 
 from .._base.checks import Floats
 from .._base.errors import import_extra
-from .._files.archive import load
 from .._files.atomic import atomic_write
+from .._loading import load
 from .._search import api
 from .._search.landscape import Landscape
 from . import _output

@@ -5,8 +5,8 @@ from importlib import metadata
 from typing import Any
 
 from .. import __version__, _core, _cpu
-from .._engines import BACKENDS
-from .._runtime.threads import thread_count
+from .._engines.task import BACKENDS
+from .._runtime.threads import attach_blas, thread_count
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "xarray", "distributed")
 
@@ -21,7 +21,7 @@ def _version(package: str) -> str | None:
 def _blas_libraries() -> list[str]:
     from threadpoolctl import threadpool_info
 
-    _core.attach_blas()
+    attach_blas()
     keys = ("internal_api", "version", "architecture")
     loaded = (library for library in threadpool_info() if library["user_api"] == "blas")
     return sorted({" ".join(filter(None, map(library.get, keys))) for library in loaded})

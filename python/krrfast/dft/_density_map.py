@@ -1,6 +1,5 @@
 """The map from a potential straight to its density."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +8,9 @@ from numpy.typing import ArrayLike
 from .._base.checks import Floats, as_scalar
 from .._files.archive import Record, save
 from .._files.atomic import PathLike
+from .._models.fitting import fit_model
 from .._models.model import Model
+from .._problem.samples import as_samples
 from . import _training
 from ._grid import as_densities, as_functions, shaped
 from ._learner import Learner
@@ -40,9 +41,9 @@ class DensityMap(Learner):
         if not np.ptp(totals) < 0.01 * totals.max():
             raise ValueError("densities must all hold one particle number: fit a map for each")
         # The mean density is the intercept, so that every prediction has the right norm.
-        data = replace(_training.samples(self._features(v), n), intercept=True)
-        sigma, lam = _training.choose([data], sigma, lam, self.threads)
-        return self._adopt(_training.fit(data, sigma, lam, self.threads))
+        data = as_samples(self._features(v), n, fit_intercept=True)
+        sigma, lam = _training.choose(data, [data.kept], sigma, lam, self.threads)
+        return self._adopt(fit_model(data, sigma, lam, threads=self.threads))
 
     def _adopt(self, model: Model) -> Self:
         self._model, self.sigma_, self.lam_ = model, model.sigma, model.lam

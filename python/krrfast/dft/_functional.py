@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from .._base.checks import Floats, Indices, as_count, as_finite, as_scalar
 from .._files.archive import Record, save
 from .._files.atomic import PathLike
+from .._models.fitting import fit_model
 from .._models.model import Model
+from .._problem.samples import Samples, as_samples
 from .._runtime.memory import require_memory
 from . import _training
 from ._grid import as_densities, as_functions, shaped
@@ -59,26 +61,26 @@ class KineticFunctional(Learner):
             )
         energies, unit = energies.ravel(), (n.shape[1] - 1) ** -0.5
         points = n * (length * unit)
-        slopes = None
-        if derivatives is None:
-            groups = [_training.samples(points, energies)]
-        else:
+        slopes, parts = None, [np.arange(len(n))]
+        if derivatives is not None:
             slopes, shape = as_functions(derivatives, "derivatives", n.shape[1], walls=True)
             if shape != batch:
                 raise ValueError(
                     f"derivatives has {len(slopes)} rows, but there are {len(n)} densities"
                 )
-            counts = _particle_numbers(points)
-            parts = (
-                [counts == count for count in np.unique(counts)] if counts.all() else [counts >= 0]
-            )
-            groups = [_training.samples(points[p], energies[p], slopes[p] * unit) for p in parts]
-        sigma, lam = _training.choose(groups, sigma, lam, self.threads)
+            if (counts := _particle_numbers(points)).all():
+                parts = [np.flatnonzero(counts == count) for count in np.unique(counts)]
+
+        def samples(rows: Indices | slice) -> Samples:
+            gradients = None if slopes is None else slopes[rows] * unit
+            return as_samples(points[rows], energies[rows], gradients=gradients)
+
+        sigma, lam = _training.choose(samples(slice(None)), parts, sigma, lam, self.threads)
         return self._adopt(
             length,
-            [_training.fit(group, sigma, lam, self.threads) for group in groups],
-            [group.labels[:, 0] for group in groups],
-            [None if group.gradients is None else group.gradients / -unit for group in groups],
+            [fit_model(samples(rows), sigma, lam, threads=self.threads) for rows in parts],
+            [energies[rows] for rows in parts],
+            [None if slopes is None else -slopes[rows] for rows in parts],
         )
 
     def _adopt(

@@ -42,16 +42,7 @@ def _error(size: int, sigmas: Floats, lams: Floats) -> Floats:
 
 def _residuals(data: datasets.Dataset) -> Floats:
     """Of the paper's best model, on the test set."""
-    samples = as_samples(
-        data.X,
-        data.y,
-        kernel="gaussian",
-        feature_scales=None,
-        sample_weight=None,
-        fit_intercept=False,
-        threads=None,
-    )
-    model = fit_model(samples, SIGMA, LAM, rank=0, precision="auto", backend="native", threads=None)
+    model = fit_model(as_samples(data.X, data.y), SIGMA, LAM)
     z, labels = test_set()
     return model.predict(z, "native", None).ravel() - labels
 

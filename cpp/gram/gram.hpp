@@ -1,0 +1,69 @@
+// The kernel between two selections of observations, in the precision T.
+//
+// A kind of observation must give tile() and magnitudes(). The products follow from tiles, and it
+// overrides them where its structure allows a quicker way. There is one virtual call for each tile,
+// never one for each entry.
+#pragma once
+
+#include <span>
+
+#include "gram/observations.hpp"
+#include "linalg/multiply.hpp"
+
+namespace krr {
+
+/// Asks for out = K(queries, centres) coefficients^T. Missing last coefficients count as zero.
+template <class T>
+struct Term {
+  double sigma;
+  View<T> coefficients, out;
+
+  /// Takes in the tile of K whose columns start at j. Tiles come from left to right.
+  void add(View<T> tile, Index j) const {
+    if (j >= coefficients.cols) return;
+    const View<T> part = coefficients.col_range(j, tile.cols);
+    multiply(out, j ? Update::kAdd : Update::kAssign, tile.col_range(0, part.cols), part.t());
+  }
+};
+
+template <class T>
+class Gram {
+ public:
+  virtual ~Gram() = default;
+
+  /// Rows i, i + 1, ... of `a` against rows j, j + 1, ... of `b`, on one thread. i and j are
+  /// multiples of kTileAlignment. `b` holds all the rows of trainable samples. `a` may come from
+  /// other observations of the same kind and kernel, unless tabulate() was called.
+  virtual void tile(double sigma, const Selection& a, Index i, const Selection& b, Index j,
+                    View<T> out) const = 0;
+
+  /// The root of |K(i, i)| for each row. Rounding errors in a factorisation scale with it.
+  virtual std::vector<double> magnitudes(double sigma, const Selection& a) const = 0;
+
+  /// The typical error of an entry, over the magnitudes of its row and column.
+  virtual double entry_error() const { return 2 * kEpsilon<T>; }
+
+  /// Stores what all sigma share among the trainable samples: a number for each pair.
+  virtual void tabulate() {}
+  virtual double table_bytes() const { return 0; }
+
+  /// Computes the terms for at most kTileRows queries, on one thread, without storing K. Neighbours
+  /// with the same sigma share their tiles.
+  virtual void predict(const Selection& queries, const Selection& centres,
+                       std::span<const Term<T>> terms) const;
+
+  /// x -> x K for the first n rows, across threads, without storing K. It refers to `a`.
+  virtual Operator<T> product(double sigma, const Selection& a, Index n) const;
+};
+
+/// Gives each term its tile of K from column j on. fill(sigma) writes that tile.
+template <class T, class Fill>
+void feed_terms(std::span<const Term<T>> terms, View<T> tile, Index j, Fill fill) {
+  for (double sigma = 0; const Term<T>& term : terms) {
+    if (term.coefficients.rows == 0 || j >= term.coefficients.cols) continue;
+    if (term.sigma != sigma) fill(sigma = term.sigma);
+    term.add(tile, j);
+  }
+}
+
+}  // namespace krr

@@ -1,0 +1,84 @@
+#include "gram/values.hpp"
+
+#include "gram/expansion.hpp"
+#include "gram/gram.hpp"
+#include "gram/kinds.hpp"
+#include "kernels/assembly.hpp"
+
+namespace krr {
+namespace {
+
+template <class T>
+class ValueGram final : public Gram<T> {
+ public:
+  explicit ValueGram(const Space& space) : distances_(space) {}
+
+  void tile(double sigma, const Selection& a, Index i, const Selection& b, Index j,
+            View<T> out) const override {
+    distances_.values(sigma, points_of(a), i, points_of(b), j, out);
+  }
+
+  std::vector<double> magnitudes(double, const Selection& a) const override {
+    return std::vector<double>(a.rows(), 1.0);
+  }
+
+  void tabulate() override { distances_.tabulate(); }
+  double table_bytes() const override { return distances_.table_bytes(); }
+
+  /// Each tile of distances serves every sigma.
+  void predict(const Selection& queries, const Selection& centres,
+               std::span<const Term<T>> terms) const override {
+    stream_distances<T>(distances_, points_of(queries), 0, queries.rows(), points_of(centres),
+                        centres.rows(), [&](Index, Index j, View<T> distances, View<T> values) {
+                          feed_terms(terms, values, j, [&](double sigma) {
+                            evaluate(distances_.kernel(), sigma, distances, values);
+                          });
+                        });
+  }
+
+ private:
+  Distances<T> distances_;
+};
+
+class Values final : public Observations {
+ public:
+  explicit Values(Space space) : Observations(point_traits(space)), space_(std::move(space)) {}
+
+  std::unique_ptr<Selection> select(Ids ids, Rows) const override {
+    return std::make_unique<PointSelection>(space_, std::move(ids), 1);
+  }
+
+  std::unique_ptr<Expansion> expansion(double sigma, View<Extended> coefficients,
+                                       View<Extended> intercepts, bool extended) const override {
+    return expand_at_points(space_, sigma, coefficients, intercepts, {}, extended);
+  }
+
+ private:
+  std::unique_ptr<Gram<double>> make_gram(double) const override {
+    return std::make_unique<ValueGram<double>>(space_);
+  }
+  std::unique_ptr<Gram<Extended>> make_gram(Extended) const override {
+    return std::make_unique<ValueGram<Extended>>(space_);
+  }
+
+  Space space_;
+};
+
+}  // namespace
+
+Traits point_traits(const Space& space) {
+  // Two operations for each feature, and an exponential takes as long as forty.
+  const double distance = 2.0 * space.features();
+  return {.trainable = space.points.cols,
+          .samples = space.size(),
+          .entry_cost = 40 + distance,
+          .shared_cost = distance,
+          .footprint = 1.0 * space.features(),
+          .smooth = is_smooth(space.kernel)};
+}
+
+std::unique_ptr<Observations> observe_values(Space space) {
+  return std::make_unique<Values>(std::move(space));
+}
+
+}  // namespace krr

@@ -1,0 +1,40 @@
+// One model: a sweep of one cell that keeps its coefficients. It climbs the same ladder, along the
+// same plan. With no held-out error to compare rounding with, it takes the least that it can
+// foresee.
+#pragma once
+
+#include "tasks/ladder.hpp"
+
+namespace krr {
+
+struct FitOptions {
+  double sigma, lambda;
+  bool extend;  ///< whether double-double may be used
+  Index rank;   ///< zero for the exact model
+};
+
+/// f = intercepts . u + the sum over the rows j of the centres of coefficients(:, j) k(., j).
+struct Fit {
+  /// Unless it is kSolved, the promise could not be kept, and the other fields mean nothing.
+  Status status = Status::kIndefinite;
+  Method method = {};
+  Stage stage = {};  ///< if it is extended, so must predictions be
+  int iterations = 0;
+  Ids centres = {};
+  Matrix<Extended> coefficients = {}, intercepts = {};  ///< in the caller's units
+  /// y^T (K + lambda / w)^-1 y for each output, less its intercept. NaN for an approximation.
+  std::vector<double> energies = {};
+  double log_det = 0;  ///< of K + lambda / w; NaN if the method does not give it
+};
+
+/// The plan of a fit to all the trainable samples.
+Plan plan_fit(const Data& data, Stage stage, Index rank, double memory);
+
+/// Throws TooLarge if a stage that it needs does not fit.
+Fit fit(const Data& data, const FitOptions& options, double memory);
+
+/// Whether a float64 fit from elsewhere, with that strain, keeps the promise. `coefficients` is
+/// outputs by rows.
+bool float64_suffices(double strain, View<double> coefficients, bool extend);
+
+}  // namespace krr
