@@ -17,7 +17,9 @@ namespace {
 
 using std::numbers::pi;
 
+/// Of each panel of the quadrature. It must be a multiple of kLanes.
 constexpr Index kNodes = 32;
+/// Enough to share a job's kernel values among many models, and to fill whole vectors.
 constexpr Index kLambdasPerJob = 32;
 /// Up to here the Toeplitz solver, with its lambda in vector lanes, is the quicker at any width.
 constexpr Index kFewPoints = 56;
@@ -33,6 +35,7 @@ struct Rule {
   Rule() {
     for (Index i = 0; i < kNodes; ++i) {
       double x = -std::cos(pi * (i + 0.75) / (kNodes + 0.5)), slope = 0;
+      // The guess has three digits or more, and each step doubles them.
       for (int newton = 0; newton < 5; ++newton) {
         double previous = 1, value = x;
         for (int k = 2; k <= kNodes; ++k)
@@ -85,7 +88,8 @@ class Cosine {
   };
 
   /// Rounding moves the labels by up to n epsilon / lambda of the training residual, and a
-  /// prediction magnifies that by at most sqrt(n / lambda).
+  /// prediction magnifies that by at most sqrt(n / lambda). A twin is spared only where that
+  /// rough bound is a hundred times below what the twin would be allowed.
   bool doubtful(double lambda) const {
     return kEpsilon<Extended> * std::pow(n_ / lambda, 1.5) > 1e-2 * kTwinTolerance;
   }
@@ -130,6 +134,7 @@ class Cosine {
                                 std::span<const Variant> variants) const {
     // A wide kernel passes no frequency at which its spectrum is below rounding. A narrow one
     // leaves a ripple from point to point, with harmonics. The rule is good to 40 radians.
+    // The spectrum exp(-(frequency width)^2 / 2) is 5e-32 at 12 / width, and 7 is just past 2 pi.
     const double frequency = std::min(12 / width, 7 + 4 / width);
     const double panels = std::ceil((n_ - 1) * frequency / 40), length = (n_ - 1) / panels;
     const Matrix<double> nodes(kNodes, 1);

@@ -9,6 +9,7 @@ namespace krr {
 
 /// out(l, s) becomes the error for lambdas[l] and sigmas[s] with n >= 2 evenly spaced training
 /// points, whose positions and labels are exact. It is NaN where double-double is not enough.
+/// Needs positive sigmas and lambdas, and `out` of their sizes. No value depends on the threads.
 void cosine_error(Index n, std::span<const double> sigmas, std::span<const double> lambdas,
                   View<double> out);
 

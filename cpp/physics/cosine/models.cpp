@@ -69,6 +69,7 @@ Index PowerModels::terms(Index n, double width, double lambda) {
   if (lambda < 1e-200) return 0;
   // At either end the f_p^2 are a Poisson distribution. The terms left out change the labels by
   // n / lambda times their size in units of the residual, and predictions magnify that.
+  // The factor 1e-14 leaves room for that magnification.
   const double mean = std::pow((n - 1) / (2 * width), 2);
   const double negligible = 1e-14 * std::min(lambda / n, 1.0);
   // With more terms than this, the Toeplitz solver is quicker.
@@ -76,6 +77,7 @@ Index PowerModels::terms(Index n, double width, double lambda) {
   double term = std::exp(-mean);
   for (Index p = 1; p <= most; ++p) {
     term *= mean / p;
+    // Past a mean of 700, exp(-mean) underflows and every term would look negligible.
     if (p > mean && mean < 700 && term < negligible) return p;
   }
   return 0;
@@ -98,6 +100,8 @@ PowerModels::PowerModels(View<Extended> labels, double width, std::span<const Va
     const Index size = terms(n, width, lambda);
     const auto normal = copy_as<Extended>(gram.block(0, 0, size, size));
     const View<Extended> weights = coefficients_.block(m, 0, 1, size);
+    // A twin moves the diagonal by the sqrt(n) roundings of a sum of n terms, and the right side by
+    // a few of varying sign.
     for (Index p = 0; p < size; ++p) {
       normal.set(p, p, disturbed(normal(p, p), twin * std::sqrt(n)) + Extended(lambda));
       weights.set(0, p, disturbed(projection(0, p), twin * 4 * probe(0, p)));

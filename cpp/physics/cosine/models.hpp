@@ -19,6 +19,8 @@ struct Variant {
 /// One Gaussian on each point. The kernel matrix is Toeplitz, and banded if the width is small.
 class GaussianModels {
  public:
+  /// Needs a column of n labels, a positive width in units of the spacing, and at least one
+  /// variant.
   GaussianModels(View<Extended> labels, double width, std::span<const Variant> variants);
   void predict(View<double> positions, View<Extended> out) const;
 
@@ -35,6 +37,7 @@ class PowerModels {
   /// How many terms lambda can notice, or zero if they are too many to be of use.
   static Index terms(Index n, double width, double lambda);
 
+  /// Needs what GaussianModels does, and terms() above zero for every variant's lambda.
   PowerModels(View<Extended> labels, double width, std::span<const Variant> variants);
   void predict(View<double> positions, View<Extended> out) const;
 

@@ -26,7 +26,8 @@ void next_column(const Packs column, const Packs partner, const Pack inverse_piv
 }
 
 /// Back substitution wants the columns in reverse. Only one run of them is held at a time, and the
-/// others are made again from their first.
+/// others are made again from their first. Runs of sqrt(2 n) take the least memory, and up to 64
+/// columns are too small to be worth making twice.
 class Solver {
  public:
   Solver(View<Extended> diagonals, Index n)
