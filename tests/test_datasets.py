@@ -50,6 +50,11 @@ def test_each_row_is_the_ground_state_of_its_potential_and_particle_number(count
         assert data.total_energies[row] == pytest.approx(states.energies.sum(), rel=1e-13)
 
 
+def test_a_coarse_grid_still_gives_accurate_labels():
+    coarse, fine = (kf.datasets.box(200, n_particles=1, n_grid=n) for n in (25, 500))
+    assert_allclose(coarse.y, fine.y, rtol=1e-3)
+
+
 def test_features_carry_the_norm_of_functions():
     data = kf.datasets.box(3)
     assert_allclose(np.sum(data.X**2, axis=1), np.trapezoid(data.densities**2, data.grid))

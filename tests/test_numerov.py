@@ -17,9 +17,14 @@ def reference(name):
     return np.loadtxt(ROOT / "tests/data" / name, delimiter=",", skiprows=1)
 
 
-def checked(v, n_states, **options):
+def solve_discrete(v, n_states, **options):
+    """Without the limit on the error, for potentials that stand for no continuous one."""
+    return kf.numerov._solve(v, n_states, tolerance=np.inf, **options)
+
+
+def checked(v, n_states, solve=kf.numerov.solve, **options):
     """Solves one potential, and checks what holds for every one."""
-    states = kf.numerov.solve(v, n_states, **options)
+    states = solve(v, n_states, **options)
     phi = states.orbitals
     assert np.all(np.diff(states.energies) >= 0)
     assert_allclose(phi @ phi.T * states.grid[1], np.eye(n_states), rtol=0, atol=1e-10)
@@ -245,7 +250,7 @@ def test_any_potential_agrees_with_the_dense_solution(shape, n_grid, seed):
     levels = np.linalg.eigvalsh(hamiltonian)
     resolved = min(np.count_nonzero(levels <= np.pi**2 / 48), (n_grid - 1) // 2)
 
-    states = checked(heights * unit, resolved, length=length, mass=mass)
+    states = checked(heights * unit, resolved, solve_discrete, length=length, mass=mass)
     energies, orbitals = states.energies / unit, states.orbitals[:, free] * np.sqrt(step)
     assert_allclose(energies, levels[:resolved], rtol=0, atol=2e-14)
     assert_allclose(orbitals @ hamiltonian, energies[:, None] * orbitals, rtol=0, atol=1e-12)
@@ -253,7 +258,7 @@ def test_any_potential_agrees_with_the_dense_solution(shape, n_grid, seed):
     assert_allclose(states.orbital_kinetic_energies / unit, kinetic, rtol=0, atol=1e-14)
     assert not states.orbitals[:, ~free].any()
     with pytest.raises(ValueError, match=f"resolves (only|at most) {resolved}"):
-        kf.numerov.solve(heights * unit, resolved + 1, length=length, mass=mass)
+        solve_discrete(heights * unit, resolved + 1, length=length, mass=mass)
 
 
 # Batches and arguments
@@ -263,6 +268,8 @@ def assert_same_states(batch, index, single):
     assert_array_equal(batch.energies[index], single.energies)
     assert_array_equal(batch.orbitals[index], single.orbitals)
     assert_array_equal(batch.orbital_kinetic_energies[index], single.orbital_kinetic_energies)
+    assert_array_equal(batch.errors[index], single.errors)
+    assert_array_equal(batch.bound[index], single.bound)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -275,10 +282,19 @@ def test_results_depend_on_neither_the_batch_nor_the_threads(count, n_grid, thre
         assert_same_states(batch, row, kf.numerov.solve(v[row], 3, threads=2))
 
 
+def test_a_grid_stands_for_its_length_and_is_kept():
+    x = np.linspace(-6, 9, 301)
+    states = kf.numerov.solve(harmonic(x), 3, grid=x)
+    assert_same_states(states, ..., kf.numerov.solve(harmonic(x), 3, length=15))
+    assert_array_equal(states.grid, x)
+    assert not np.shares_memory(states.grid, x)
+    assert_same_states(states, ..., kf.numerov.solve(harmonic(x), 3, grid=np.float32(x)))
+
+
 def test_leading_axes_are_kept():
-    v = np.random.default_rng(0).normal(size=(2, 3, 41))
+    v = np.random.default_rng(0).normal(size=(2, 3, 1)) * np.linspace(0, 10, 41)
     states = kf.numerov.solve(v, 4)
-    assert states.energies.shape == (2, 3, 4)
+    assert states.energies.shape == states.errors.shape == states.bound.shape == (2, 3, 4)
     assert states.density(2).shape == (2, 3, 41)
     assert states.kinetic_energy(2).shape == states.total_energy(2).shape == (2, 3)
     assert_same_states(states, (1, 2), kf.numerov.solve(v[1, 2], 4))
@@ -289,7 +305,7 @@ def test_leading_axes_are_kept():
     [np.ndarray.tolist, np.asfortranarray, np.float32, np.int64, lambda v: v.repeat(2, 1)[:, ::2]],
 )
 def test_any_real_array_is_accepted(convert):
-    v = np.random.default_rng(0).integers(-50, 50, (3, 60)).astype(float)
+    v = np.random.default_rng(0).integers(-5, 5, (3, 1)) * np.arange(60.0)
     v.flags.writeable = False
     assert_same_states(kf.numerov.solve(convert(v), 2), ..., kf.numerov.solve(v, 2))
 
@@ -322,6 +338,15 @@ def test_a_value_that_is_not_finite_is_located(value, point):
         ({"n_states": 2.0}, "n_states must"),
         ({"n_states": 10**30}, "resolves at most 4"),
         ({"length": 0}, "length must"),
+        ({"grid": np.arange(9), "length": 8}, "either grid or length"),
+        ({"grid": np.arange(8)}, r"grid must have shape \(9,\)"),
+        ({"grid": [np.arange(9)]}, r"grid must have shape \(9,\)"),
+        ({"grid": -np.arange(9)}, "grid must rise"),
+        ({"grid": np.zeros(9)}, "grid must rise"),
+        ({"grid": np.geomspace(1, 2, 9)}, "grid must be evenly spaced"),
+        ({"grid": np.delete(np.arange(10), 4)}, "steps range from 1 to 2"),
+        ({"grid": [*range(8), np.nan]}, "grid must be finite"),
+        ({"grid": np.arange(9) * 1e-200}, "the length of grid"),
         ({"mass": np.nan}, "mass must"),
         ({"mass": 1e90, "length": 1e90}, r"mass \* length"),
         ({"threads": 0}, "threads must"),

@@ -1,6 +1,9 @@
 from collections.abc import Sequence
 from typing import final
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._base.checks import Floats, Indices
 
 isa: str
@@ -8,8 +11,8 @@ STRAIN_LIMIT: float
 
 def attach_blas() -> None: ...
 def numerov(
-    v: Floats, n_states: int, step: float, mass: float, threads: int
-) -> tuple[Floats, Floats, Floats]: ...
+    v: Floats, n_states: int, step: float, mass: float, tolerance: float, threads: int
+) -> tuple[Floats, Floats, Floats, NDArray[np.bool_], Floats]: ...
 def cosine_error(n: int, sigmas: Floats, lams: Floats, threads: int, /) -> Floats: ...
 def all_within(values: Floats, limit: float, /) -> bool: ...
 def asymmetry(matrix: Floats, threads: int, /) -> float: ...

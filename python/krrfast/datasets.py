@@ -147,7 +147,9 @@ def _tabulate(
     for start in range(0, len(parameters), size):
         block = slice(start, start + size)
         v = potentials_of(parameters[block])
-        states = numerov.solve(v, max(counts), threads=threads)
+        # These potentials are smooth, but on a few dozen points `solve` could not tell a narrow dip
+        # from a square one, and would refuse labels that are accurate.
+        states = numerov._solve(v, max(counts), threads=threads, tolerance=np.inf)
         potentials[block] = v[:, np.newaxis]
         for i, count in enumerate(counts):
             densities[block, i] = states.density(count)

@@ -1,10 +1,10 @@
 #include "physics/numerov/orbitals.hpp"
 
-#include <random>
 #include <vector>
 
 #include "base/errors.hpp"
 #include "base/lanes.hpp"
+#include "base/random.hpp"
 #include "base/threads.hpp"
 
 namespace krr::numerov {
@@ -18,6 +18,7 @@ constexpr double kNegligibleOverlap = 1e-11;
 constexpr double kLargestRemoval = 1e-6;
 
 /// The relative distance of the last shift of an inverse iteration, and a bound on the others.
+/// It is far outside the rounding of a level, and well inside the gap between two bands.
 constexpr double kWidestOffset = 1e-7;
 
 /// Removes from `x` its parts along the columns of `others`, whose squared norms are 1 / step.
@@ -64,10 +65,9 @@ class Resolvent {
 void iterate(const Potential& potential, double level, View<double> others, double step,
              View<double> x) {
   // Noise where the particle is forbidden would outweigh the true tails, and decide their sign.
-  std::mt19937 random(static_cast<unsigned>(others.cols));
   fill(x, 0);
   for (Index i = 1; i < x.rows - 1; ++i) {
-    if (potential[i] < level) x.data[i] = random() * 0x1p-32 - 0.5;
+    if (potential[i] < level) x.data[i] = uniform(others.cols, i) - 0.5;
   }
   project_out(others, step, x);
 
@@ -85,6 +85,8 @@ void iterate(const Potential& potential, double level, View<double> others, doub
   };
   // A shift outside the rounding error magnifies equal levels equally. In a dense band, what is
   // left for the last members can lie a little lower, so the shift moves down until it is found.
+  // A level may be off by its tolerance, so four times that is safely outside. A residual of a few
+  // offsets shows that the iterate belongs to this level.
   double offset = 4 * level_tolerance(x.rows) * level;
   while (!(refine(offset, 2) < 4 * offset)) {
     offset *= 2;
@@ -100,24 +102,35 @@ void iterate(const Potential& potential, double level, View<double> others, doub
 
 }  // namespace
 
-double finish_orbital(const Potential& potential, double level, double step, View<double> orbital) {
+Averages finish_orbital(const Profile& profile, double level, double step, View<double> orbital) {
+  const double *s = profile.heights(), *roughness = profile.roughness();
   double* phi = orbital.data;
   phi[0] = phi[orbital.rows - 1] = 0;
-  // Summing (e - s) φ², and not E - ∫ n v, keeps a large offset of v from cancelling.
-  Vec norm{}, kinetic{};
+  if (profile.has_barriers()) {
+    for_lanes(orbital.rows - 2, [=](Index i, auto lanes) {
+      store(phi + i + 1, select(load(s + i + 1) < 1, load(phi + i + 1, lanes), Vec{}), lanes);
+    });
+  }
+  // Summing (e - s) φ², and not E - ∫ n v, keeps a large offset of v from cancelling. The four sums
+  // share a pass because each alone would only wait for its previous term.
+  Vec norm{}, kinetic{}, changes{}, rough{};
   for_lanes(orbital.rows - 2, [&](Index i, auto lanes) {
-    const Vec s =
-        with_walls((load(potential.v + i + 1, lanes) - potential.minimum) * potential.scale);
-    const Vec value = select(s < kWall, load(phi + i + 1, lanes), Vec{});
-    store(phi + i + 1, value, lanes);
+    const Vec value = load(phi + i + 1, lanes), square = value * value;
+    const Vec above = level - load(s + i + 1);
+    const Vec change = mul_add(load(s + i) - level, load(phi + i, lanes), above * value);
     norm = mul_add(value, value, norm);
-    kinetic = mul_add(value * value, level - s, kinetic);
+    kinetic = mul_add(square, above, kinetic);
+    changes = mul_add(change, change, changes);
+    rough = mul_add(square, load(roughness + i + 1), rough);
   });
-  const double factor = 1 / std::sqrt(step * sum_lanes(norm));
+  const double last = (s[orbital.rows - 2] - level) * phi[orbital.rows - 2];
+  const double total = sum_lanes(norm);
+  const double factor = 1 / std::sqrt(step * total);
   const double* first =
       std::find_if(phi, phi + orbital.rows - 1, [=](double value) { return value * factor != 0; });
   scale(std::copysign(factor, *first), orbital.row_range(1, orbital.rows - 2));
-  return sum_lanes(kinetic) / sum_lanes(norm);
+  return {sum_lanes(kinetic) / total, (sum_lanes(changes) + last * last) / total,
+          sum_lanes(rough) / total};
 }
 
 bool separate_orbital(const Potential& potential, std::span<const Level> levels, double step,

@@ -20,20 +20,33 @@ class Pack {
   template <class T>
   using PerLane = std::array<T, kWidth>;
 
-  explicit Pack(const PerLane<Potential>& potentials) : Pack(potentials[0].points) {
-    PerLane<double> minima;
-    for (int lane = 0; lane < kWidth; ++lane) minima[lane] = potentials[lane].minimum;
-    const auto minimum = std::bit_cast<Row>(minima);
-    const double scale = potentials[0].scale;
-    for (Index i = 1; i < points_ - 1; ++i) {
-      PerLane<double> values;
-      for (int lane = 0; lane < kWidth; ++lane) values[lane] = potentials[lane].v[i];
-      const auto v = std::bit_cast<Row>(values);
-      each_chain([&](int c) { s_[i][c] = with_walls((v[c] - minimum[c]) * scale); });
+  /// Needs potentials of one size and scale. The first lanes' shots will go to the columns of
+  /// `orbitals`, which lie one after the other in memory.
+  Pack(const PerLane<Potential>& potentials, View<double> orbitals) : Pack(potentials[0].points) {
+    orbitals_ = orbitals;
+    // A vector at a time and then transposed, which is quicker than gathering each row. The pieces
+    // are short enough to stay in the first cache.
+    constexpr Index kPiece = 32;
+    alignas(64) double piece[kPiece * kWidth];
+    for (Index start = 0; start < points_ - 2; start += kPiece) {
+      const auto rows = inner_points(s_).col_range(start, kPiece);
+      for (int lane = 0; lane < kWidth; ++lane) {
+        // A lane that repeats the one before copies it.
+        if (lane > 0 && potentials[lane].v == potentials[lane - 1].v) {
+          std::memcpy(piece + lane * kPiece, piece + (lane - 1) * kPiece, sizeof(double) * kPiece);
+          continue;
+        }
+        for_lanes(rows.cols, [&, potential = potentials[lane]](Index i, auto lanes) {
+          __builtin_prefetch(potential.v + std::min(start + i + 2 * kPiece, points_ - 1));
+          store(piece + lane * kPiece + i, with_walls(potential.heights(1 + start + i, lanes)));
+        });
+      }
+      transpose({piece, rows.cols, kWidth, kPiece}, rows);
     }
   }
 
-  /// Finds level states[lane] of each lane's potential to a relative tolerance.
+  /// Finds level states[lane] of each lane's potential to a relative tolerance. It must come before
+  /// write(), and leaves a shot that is the orbital wherever the outcome is kMatched.
   PerLane<Level> find(const PerLane<Index>& states, double tolerance) {
     PerLane<Search> searches;
     for (int lane = 0; lane < kWidth; ++lane) searches[lane] = {states[lane], points_, tolerance};
@@ -50,15 +63,17 @@ class Pack {
     return levels;
   }
 
-  /// Writes the last shots of the first lanes to the columns of `orbitals`, at any scale and sign.
-  void write(View<double> orbitals) const {
-    const View<double> lanes{reinterpret_cast<double*>(left_), orbitals.cols, points_, kWidth};
-    copy(lanes.t().row_range(1, points_ - 2), orbitals.row_range(1, points_ - 2));
+  /// Writes the last shots to the orbitals, at any scale and sign, and leaves their ends alone.
+  void write() const {
+    transpose(inner_points(left_).row_range(0, orbitals_.cols),
+              orbitals_.row_range(1, points_ - 2));
   }
 
  private:
   using Row = std::array<S, kChains>;
+  /// A coarse shot costs an eighth of a fine one. Under 32 points its levels are too poor a guess.
   static constexpr Index kCoarsening = 8, kCoarsestGrid = 32;
+  /// Newton's method squares this error twice to reach rounding; a closer guess would save no shot.
   static constexpr double kGuessTolerance = 1e-4;
 
   explicit Pack(Index points)
@@ -67,6 +82,11 @@ class Pack {
         s_(reinterpret_cast<Row*>(memory_.get())),
         left_(s_ + points),
         right_(left_ + points) {}
+
+  /// Lanes by points, without the walls.
+  View<double> inner_points(Row* rows) const {
+    return {reinterpret_cast<double*>(rows + 1), kWidth, points_ - 2, kWidth};
+  }
 
   template <class Body>
   static KRR_INLINE void each_chain(Body body) {
@@ -121,6 +141,10 @@ class Pack {
   void march_right(const Row e) {
     std::array<March<S>, kChains> marches;
     for (Index i = 1; i < points_ - 1; ++i) {
+      // The wait for the divisions is used to fetch the memory that write() would wait for.
+      for (Index k = 0; k < orbitals_.cols; k += 8) {  // one cache line
+        __builtin_prefetch(orbitals_.data + i * orbitals_.cols + k, 1, 2);
+      }
       each_chain([&](int c) {
         left_[i][c] = marches[c].cross({s_[i][c], e[c]});
         right_[i][c] = marches[c].outgoing;
@@ -173,6 +197,7 @@ class Pack {
   }
 
   Index points_;
+  View<double> orbitals_;  ///< none for a coarser grid
   Buffer memory_;
   Row *s_, *left_, *right_;
 };

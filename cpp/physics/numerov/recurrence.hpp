@@ -18,7 +18,7 @@ namespace krr::numerov {
 /// The highest level that has four points per wavelength at the bottom of the potential.
 inline constexpr double kHighestLevel = std::numbers::pi * std::numbers::pi / 48;
 
-/// The height that stands for a hard wall.
+/// The height that stands for a hard wall. It makes φ vanish to rounding, and its square is finite.
 inline constexpr double kWall = 1e100;
 
 /// Past s = 1, g can turn negative and φ would alternate in sign. The true solution there falls
@@ -28,7 +28,7 @@ KRR_INLINE S with_walls(S s) {
   return select(s < 1, s, kWall - S{});
 }
 
-/// One tabulated potential.
+/// One tabulated potential. Its inner values must be finite, and `minimum` the least of them.
 struct Potential {
   const double* v;
   Index points;
@@ -36,6 +36,11 @@ struct Potential {
   double scale;  ///< m h² / 6
 
   double operator[](Index i) const { return with_walls((v[i] - minimum) * scale); }
+  /// s at i, i + 1, ..., before high values become walls.
+  template <class Count>
+  KRR_INLINE Vec heights(Index i, Count lanes) const {
+    return (load(v + i, lanes) - minimum) * scale;
+  }
 };
 
 /// The coefficients at one grid point.

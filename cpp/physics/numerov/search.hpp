@@ -1,4 +1,7 @@
 // The search for one level: Newton's method inside a bracket that node counts keep valid.
+//
+// It needs a shot at trial() for each update(). It always ends, and a level that it reports as
+// matched or bracketed is the one with the given number of nodes, to the relative tolerance.
 #pragma once
 
 #include <algorithm>
@@ -35,6 +38,7 @@ class Search {
       : state_(state), points_(points), tolerance_(tolerance) {
     const double sine = std::sin(std::numbers::pi / 2 * std::min((state_ + 1) / (points_ - 1), 1.));
     trial_ = sine * sine / (3 - sine * sine);
+    // The empty box attains that bound, and its level must lie inside the bracket despite rounding.
     low_ = trial_ * (1 - 1e-6);
     if (low_ > kHighestLevel) outcome_ = Outcome::kUnresolved;
   }
@@ -62,6 +66,7 @@ class Search {
     // Midway between two close levels the step is tiny too, because the norm is huge. An orbital
     // that is joined at its peak has a norm below the number of points.
     const double precision = tolerance_ * trial_;
+    // Probes 0.4 of the precision past a level, one on each side, leave a bracket narrow enough.
     const double probe = step + std::copysign(0.4 * precision, levels_below > state_ ? -1 : 1);
     if (right_branch && std::abs(shot.kink) <= 12 * precision * std::min(shot.norm, points_)) {
       correction_ = step;
@@ -78,6 +83,7 @@ class Search {
                std::abs(step) * (state_ + 1) < 0.01 * trial_) {
       // A level far nearer than the usual spacing may be one of several equal ones, and then no
       // shot has the right nodes. Stepping just past it from either side closes the bracket.
+      // The usual spacing is about trial / (state + 1), and far nearer is a hundredth of that.
       --probes_left_;
       trial_ += probe;
     } else {
@@ -90,9 +96,10 @@ class Search {
   bool inside(double level) const { return low_ < level && level < high_; }
 
   double state_ = 0, points_ = 0, tolerance_ = 0;
+  /// The bracket reaches past kHighestLevel, so that `low_` can rise above it and end the search.
   double low_ = 0, high_ = 1.25 * kHighestLevel;
   double trial_ = 0, correction_ = 0, longest_step_ = 1;
-  int probes_left_ = 8;
+  int probes_left_ = 8;  ///< a probe need not halve the bracket, so only a few are allowed
   Outcome outcome_ = Outcome::kSearching;
 };
 

@@ -1,149 +1,92 @@
 #include "physics/numerov/solve.hpp"
 
-#include <string>
-#include <vector>
+#include <cstdio>
 
 #include "base/errors.hpp"
-#include "physics/numerov/orbitals.hpp"
-#include "physics/numerov/pack.hpp"
+#include "physics/numerov/batch.hpp"
+#include "physics/numerov/resample.hpp"
 
 namespace krr::numerov {
 namespace {
 
-/// Grid points that one item of a light parallel loop covers.
-constexpr Index kPointsPerItem = 1 << 16;
+/// A recommended grid meets the tolerance this many times over on the resampled potential. The true
+/// one can differ: a well that shows on two points may be little over one step wide, or three.
+constexpr double kHeadroom = 3;
 
-/// Beyond this many points, a wide pack is too large for any cache.
-constexpr Index kLongGrid = 1 << 15;
+/// With an error above this share, the core of a divergence lies inside the first step. A screened
+/// charge is larger there than any sample shows, and gets this factor of extra points.
+constexpr double kBlindShare = 0.1, kBlindFactor = 4;
 
-/// The least of `count` values, or NaN if one is not finite.
-double finite_minimum(const double* values, Index count) {
-  Vec least = splat(values[0]), zeros{};
-  Index i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    least = min(least, load(values + i));
-    zeros += 0 * load(values + i);
-  }
-  double result = least[0];
-  for (int lane = 1; lane < kLanes; ++lane) result = std::min(result, least[lane]);
-  for (; i < count; ++i) result = std::min(result, values[i]) + 0 * values[i];
-  return result + sum_lanes(zeros);
+/// A handful of samples shows no shape to refine. This many suit a few states of most potentials.
+constexpr Index kAmplePoints = 4097;
+
+/// Trial grids stop at this many orbital values, which take 64 MiB.
+constexpr Index kLargestTrial = 1 << 23;
+
+/// Batch::worst_share for the resampled potential.
+double try_grid(const Profile& profile, Index points, Index n_states) {
+  const Matrix<double> values(n_states, 3), orbitals(points, n_states);
+  const auto bound = std::make_unique<bool[]>(n_states);
+  const States states{n_states,        values.at(0, 0), values.at(0, 1),
+                      values.at(0, 2), bound.get(),     orbitals};
+  // Heights are the energies of a mass of 6, with the profile's step as the unit of length.
+  const double step = (profile.points() - 1.0) / (points - 1);
+  return Batch(resample(profile, points), step, 6, states).worst_share(0);
 }
 
-class Batch {
- public:
-  Batch(View<double> v, double step, double mass, const States& states)
-      : v_(v),
-        step_(step),
-        scale_(mass * step * step / 6),
-        states_(states),
-        minima_(v.cols),
-        levels_(v.cols * states.n_states) {}
-
-  void solve() {
-    each_potential([&](Index p) { minima_[p] = finite_minimum(v_.at(1, p), v_.rows - 2); });
-    require_finite();
-    // Wide packs are fastest, but must neither leave threads idle nor fill memory with padding.
-    const Index share = ceil_div(std::ssize(levels_), team_size());
-    const bool long_grid = v_.rows > kLongGrid;
-    if (long_grid && share <= 2) {
-      shoot_all<Pack<double, 2>>();
-    } else if (long_grid || share < 3 * kLanes) {
-      shoot_all<Pack<Vec, 1>>();
-    } else {
-      shoot_all<Pack<Vec, 4>>();
+/// Halves the step until every potential passes. No formula would do: on a grid that is far too
+/// coarse, neither the error nor the kinetic energy that it is measured by is near its true value.
+double enough_points(const Batch& batch, Index count, Index n_states, double tolerance) {
+  const double target = tolerance / kHeadroom;
+  Profile profile(batch.potential(0).points);
+  Index points = 2 * profile.points() - 1;
+  double enough = profile.points() < kFewestPoints ? kAmplePoints : points;
+  for (Index p = 0; p < count; ++p) {
+    double share = batch.worst_share(p);
+    if (share < target) continue;
+    profile.read(batch.potential(p));
+    const bool blind = share > kBlindShare && std::ranges::any_of(profile.ends(), &Edge::singular);
+    Index tried = profile.points();
+    // The finest grid so far is tried first, so most rows of a batch take a single trial.
+    for (Index next = points; !(share < target) && next * n_states <= kLargestTrial;
+         next = 2 * next - 1) {
+      points = tried = next;
+      share = try_grid(profile, points, n_states);
     }
-    require_resolved();
-    each_potential([&](Index p) { complete(p); });
+    // Past the last trial, count on first order only, from an error of at most the kinetic energy.
+    const double beyond = std::max(1.0, std::min(1.0, share) / target);
+    enough = std::max(enough, (tried - 1) * beyond * (blind ? kBlindFactor : 1) + 1);
   }
+  return std::ceil(enough);
+}
 
- private:
-  Potential potential(Index p) const { return {v_.at(0, p), v_.rows, minima_[p], scale_}; }
-
-  template <class Body>
-  void each_potential(Body body) const {
-    parallel_chunks(v_.cols, ceil_div(kPointsPerItem, v_.rows), [&](Index start, Index count) {
-      for (Index p = start; p < start + count; ++p) body(p);
-    });
-  }
-
-  template <class P>
-  void shoot_all() {
-    parallel_chunks(std::ssize(levels_), P::kWidth, [&](Index start, Index count) {
-      typename P::template PerLane<Potential> potentials;
-      typename P::template PerLane<Index> states;
-      for (Index lane = 0; lane < P::kWidth; ++lane) {
-        const Index pair = start + std::min(lane, count - 1);
-        potentials[lane] = potential(pair / states_.n_states);
-        states[lane] = pair % states_.n_states;
-      }
-      P pack(potentials);
-      std::copy_n(pack.find(states, level_tolerance(v_.rows)).begin(), count, &levels_[start]);
-      pack.write(states_.orbitals.col_range(start, count));
-      for (Index pair = start; pair < start + count; ++pair) finish(pair);
-    });
-  }
-
-  void finish(Index pair) const {
-    states_.kinetic_energies[pair] =
-        finish_orbital(potential(pair / states_.n_states), levels_[pair].value, step_,
-                       states_.orbitals.col_range(pair, 1)) /
-        scale_;
-  }
-
-  /// What needs all the states of a potential.
-  void complete(Index p) {
-    const Index start = p * states_.n_states;
-    Level* levels = &levels_[start];
-    for (Index j = 0; j < states_.n_states; ++j) {
-      // Equal levels can come out in the wrong order by a rounding error.
-      if (j > 0) levels[j].value = std::max(levels[j].value, levels[j - 1].value);
-      const auto orbitals = states_.orbitals.col_range(start, j + 1);
-      if (separate_orbital(potential(p), {levels, levels + j + 1}, step_, orbitals)) {
-        finish(start + j);
-      }
-      states_.energies[start + j] = minima_[p] + levels[j].value / scale_;
-    }
-  }
-
-  std::string name(Index p) const {
-    return v_.cols > 1 ? "row " + std::to_string(p) + " of v" : "v";
-  }
-
-  void require_finite() const {
-    for (Index p = 0; p < v_.cols; ++p) {
-      if (std::isfinite(minima_[p])) continue;
-      Index i = 1;
-      while (std::isfinite(v_(i, p))) ++i;
-      throw std::invalid_argument("v must be finite between the walls, but " + name(p) + " has " +
-                                  (std::isnan(v_(i, p)) ? "NaN" : std::to_string(v_(i, p))) +
-                                  " at grid point " + std::to_string(i));
-    }
-  }
-
-  void require_resolved() const {
-    const auto found = std::ranges::find(levels_, Outcome::kUnresolved, &Level::outcome);
-    if (found == levels_.end()) return;
-    const Index pair = found - levels_.begin();
-    throw NumericalError("n_states is " + std::to_string(states_.n_states) + ", but a grid of " +
-                         std::to_string(v_.rows) + " points resolves only " +
-                         std::to_string(pair % states_.n_states) + " of the states of " +
-                         name(pair / states_.n_states) +
-                         ": a state needs four points per wavelength where v is lowest. Use a "
-                         "finer grid or fewer states");
-  }
-
-  View<double> v_;
-  double step_, scale_;
-  States states_;
-  std::vector<double> minima_;
-  std::vector<Level> levels_;
-};
+std::string printed(const char* format, double value) {
+  char text[32];
+  std::snprintf(text, sizeof text, format, value);
+  return text;
+}
 
 }  // namespace
 
-void solve(View<double> v, double step, double mass, const States& states) {
-  Batch(v, step, mass, states).solve();
+void solve(View<double> v, double step, double mass, double tolerance, const States& states) {
+  const Batch batch(v, step, mass, states);
+  Index worst = 0;
+  for (Index p = 1; p < v.cols; ++p) {
+    if (batch.worst_share(p) > batch.worst_share(worst)) worst = p;
+  }
+  if (batch.worst_share(worst) < tolerance) return;
+
+  const std::string fault =
+      batch.resolved(worst) < states.n_states
+          ? "n_states is " + std::to_string(states.n_states) + ", but the grid resolves only " +
+                std::to_string(batch.resolved(worst)) + " of the states of " + batch.name(worst) +
+                ": a state needs four grid steps per wavelength where v is lowest"
+          : "the grid is too coarse for " + batch.name(worst) + ": a level may be off by " +
+                printed("%.1f%%", 100 * batch.worst_share(worst)) +
+                " of its kinetic energy, and the limit is " + printed("%g%%", 100 * tolerance);
+  const double points = enough_points(batch, v.cols, states.n_states, tolerance);
+  throw NumericalError(fault + ". Use " + printed("%.0f", points) +
+                       " points between the same walls");
 }
 
 }  // namespace krr::numerov
