@@ -76,7 +76,7 @@ class Checkpoint:
 
     def folds_per_unit(self, backend: str, stage: Stage, lines: Sequence[Line], most: int) -> int:
         """How these lines were split when they were saved, or zero. Releases differ in that."""
-        for step in range(most, 0, -1) if self.database else ():
+        for step in range(most, 0, -1) if self.database and most > 1 else ():
             if any(self.read(backend, stage, line, range(step)) for line in lines):
                 return step
         return 0

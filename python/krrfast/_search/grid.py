@@ -39,7 +39,7 @@ class Pace:
 # data never pays for more. A gain of 0.2% is below the promise's own 0.5%.
 FINE = Pace(0.002, (2, 6), (1 / 4, 1 / 2), 2, 3, range(-16, 5), range(-8, 0), range(1, 5))
 # For those that factorise anew for each λ. An error changes by 5% from one set of folds to another.
-COARSE = Pace(0.05, (2,), (1 / 2,), 0, 1, range(-22, -9, 6), range(-4, -3), range(4, 5))
+COARSE = Pace(0.05, (2,), (1 / 2,), 2, 1, range(-22, -9, 6), range(-4, -3), range(4, 5))
 
 
 def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
