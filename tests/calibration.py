@@ -1,14 +1,24 @@
 """Measures the accuracy promise on seeded random problems against 400-bit arithmetic.
 
-python tests/calibration.py FIRST_SEED COUNT
+python tests/calibration.py FIRST_SEED COUNT [FAMILY ...]
 """
 
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from oracle import KERNELS, METRICS, Exact, plain_kernel, pooled, promise_used
+from oracle import (
+    KERNELS,
+    METRICS,
+    Exact,
+    exact_refits,
+    group_folds,
+    plain_kernel,
+    pooled,
+    promise_used,
+)
+from written_out import exact_kernel
 
 import krrfast as kf
 
@@ -44,6 +54,8 @@ class Case:
     metric: str
     options: dict
     name: str
+    groups: np.ndarray | None = None
+    gradients: np.ndarray | None = None
 
 
 def draw_case(seed, sizes=(3, 12, 30, 60, 90, 230)):
@@ -74,14 +86,109 @@ def draw_case(seed, sizes=(3, 12, 30, 60, 90, 230)):
     return Case(x, y, weights, n, sigmas, lams, str(rng.choice(METRICS)), options, name)
 
 
+def draw_groups(seed, sizes=(12, 30, 60, 90)):
+    """Groups of uneven sizes are left out: runs along the first feature, or scattered rows."""
+    c, rng = draw_case(seed, sizes), np.random.default_rng([seed, 1])
+    order = np.argsort(c.points[: c.n, 0]) if rng.random() < 0.7 else rng.permutation(c.n)
+    groups = np.empty(c.n, int)
+    groups[order] = np.cumsum(rng.random(c.n) < rng.choice([0.3, 0.5, 0.8]))
+    groups[order[-1]] = c.n + 1
+    rows = {name: getattr(c, name)[: c.n] for name in ("points", "labels", "weights")}
+    return replace(c, **rows, groups=groups, lams=c.lams[:9], name=f"groups, {c.name}")
+
+
+def draw_gradients(seed, sizes=(3, 8, 14)):
+    rng = np.random.default_rng([seed, 2])
+    n, m, d = rng.choice(sizes), rng.choice([0, 0, 4]), rng.choice([1, 2, 3])
+    n, d = (5, 9) if rng.random() < 0.2 else (n, d)
+    layout, kernel = rng.choice(LAYOUTS), str(rng.choice([*KERNELS[3:], "gaussian", "gaussian"]))
+    x, k = draw_points(rng, layout, n + m, d), rng.normal(size=d) / np.sqrt(d)
+    t, noise = (x - x[0]) @ k, rng.choice([0, 0, 1e-6, 1e-2])
+    y = np.cos(t) + rng.choice([0, 0, 1000]) + noise * rng.normal(size=n + m)
+    gradients = -np.sin(t[:n, None]) * k + noise * rng.normal(size=(n, d))
+    options = {"kernel": kernel, "fit_intercept": bool(rng.random() < 0.3)}
+    if rng.random() < 0.3:
+        options["feature_scales"] = 10 ** rng.uniform(-1, 1, d)
+    return Case(
+        x,
+        y,
+        10 ** (rng.choice([0, 0, 1, 6]) * rng.uniform(-1, 0, n + m)),
+        n,
+        np.sort(np.sqrt(d) * 10 ** rng.uniform([-1.5, 0], [0.5, 3])),
+        np.sort(10 ** rng.uniform(-22, -2, rng.choice([2, 4, 9]))),
+        str(rng.choice(METRICS)),
+        options,
+        f"gradients, seed {seed}: n={n} m={m} d={d} {layout} {kernel} noise={noise}",
+        gradients=gradients,
+    )
+
+
+def draw_decades(seed, sizes=(40, 100, 200)):
+    """Labels that span many decades, tested only where they are small."""
+    rng = np.random.default_rng([seed, 3])
+    n, kind = rng.choice(sizes), str(rng.choice(["well", "decay", "spike", "wall"]))
+    r = (
+        np.geomspace(rng.uniform(0.2, 0.6), 20, n)
+        if rng.random() < 0.6
+        else np.linspace(0.3, 20, n)
+    )
+    start = rng.uniform(2, 15)
+    r = np.r_[r, rng.uniform(start, start + 4, 12)]
+    y = {
+        "well": r**-12.0 - r**-6.0,
+        "decay": np.exp(-rng.uniform(0.5, 3) * r),
+        "spike": np.sin(r / 3) + 10 ** rng.uniform(2, 8) * (r == r[0]),
+        "wall": 1e6 * np.exp(-8 * r) + 1 / r,
+    }[kind]
+    options = {"kernel": str(rng.choice(KERNELS)), "fit_intercept": bool(rng.random() < 0.3)}
+    sigmas, lams = np.sort(10 ** rng.uniform(-0.7, 1, 2)), np.sort(10 ** rng.uniform(-14, -2, 4))
+    name = f"decades, seed {seed}: n={n} {kind} {options['kernel']}"
+    return Case(r[:, None], y, np.ones(n + 12), n, sigmas, lams, "mae", options, name)
+
+
+FAMILIES = {
+    "plain": draw_case,
+    "groups": draw_groups,
+    "gradients": draw_gradients,
+    "decades": draw_decades,
+}
+
+
+def gradient_errors(c):
+    """By explicit refits."""
+    ids, scales = np.arange(len(c.points)), c.options.get("feature_scales")
+    folds = [(ids[: c.n], ids[c.n :])] if len(ids) > c.n else group_folds(ids)
+    held = c.weights[np.concatenate([test for _, test in folds])]
+    kernels = (exact_kernel(c.points, c.options["kernel"], s, scales) for s in c.sigmas)
+    rows = np.arange(len(ids) * (1 + c.points.shape[1])).reshape(len(ids), -1)
+    folds = [(rows[train].ravel(), rows[test, 0]) for train, test in folds]
+    labels = np.c_[c.labels, np.pad(c.gradients, ((0, len(ids) - c.n), (0, 0)))].ravel()
+    units = np.r_[1, np.ones(rows.shape[1] - 1) if scales is None else scales]
+    weights, constant = np.outer(c.weights, units**2).ravel(), (rows == rows[:, :1]).ravel() * 1.0
+    constant = constant[:, None][:, : int(c.options["fit_intercept"])]
+    return np.array(
+        [
+            [
+                pooled(exact_refits(K, labels, lam, weights, constant, folds), held, c.metric)
+                for lam in c.lams
+            ]
+            for K in kernels
+        ]
+    )
+
+
 def exact_errors(c):
+    if c.gradients is not None:
+        return gradient_errors(c)
     exact = Exact(c.points, c.n, c.options["kernel"], c.options.get("feature_scales"))
     held = c.weights[c.n :] if len(c.points) > c.n else c.weights
     return np.array(
         [
             [
                 pooled(
-                    exact.residuals(c.labels, s, lam, c.weights, c.options["fit_intercept"]),
+                    exact.residuals(
+                        c.labels, s, lam, c.weights, c.options["fit_intercept"], c.groups
+                    ),
                     held,
                     c.metric,
                 )
@@ -102,6 +209,9 @@ def swept(c, **options):
             c.sigmas,
             c.lams,
             test=test,
+            cv=None if test else "loo",
+            groups=c.groups,
+            gradients=c.gradients,
             metric=c.metric,
             sample_weight=c.weights[:n],
             **c.options,
@@ -114,7 +224,7 @@ def refitted(c):
     errors, extended = np.empty((2, len(c.sigmas), len(c.lams)))
     for i, j in np.ndindex(errors.shape):
         model = kf.KernelRidge(sigma=c.sigmas[i], lam=c.lams[j], **c.options)
-        model.fit(c.points[: c.n], c.labels[: c.n], c.weights[: c.n])
+        model.fit(c.points[: c.n], c.labels[: c.n], c.weights[: c.n], gradients=c.gradients)
         residuals = model.predict(c.points[c.n :]) - c.labels[c.n :]
         errors[i, j], extended[i, j] = (
             pooled(residuals, c.weights[c.n :], c.metric),
@@ -123,12 +233,13 @@ def refitted(c):
     return errors, extended.astype(bool)
 
 
-def main(first, count):
+def main(family, first, count):
     used, flagged = {}, 0
     for seed in range(first, first + count):
-        c = draw_case(seed)
+        c = FAMILIES[family](seed)
         exact = exact_errors(c)
-        results = [(s.error, s.extended, s.method) for s in (swept(c), swept(c, backend="numpy"))]
+        backends = ["native", "numpy"][: 1 + (c.groups is None and c.gradients is None)]
+        results = [(s.error, s.extended, s.method) for s in (swept(c, backend=b) for b in backends)]
         if len(c.points) > c.n:
             results.append((*refitted(c), np.full(exact.shape, "refit")))
         for error, extended, method in results:
@@ -148,8 +259,9 @@ def main(first, count):
         print(
             f"{path:26}{len(shares):7} cells, largest share of the promise {np.nanmax(shares):.3f}"
         )
-    print(flagged, "cells flagged")
+    print(f"{family}: {flagged} cells flagged")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    for name in sys.argv[3:] or FAMILIES:
+        main(name, *map(int, sys.argv[1:3]))

@@ -109,8 +109,8 @@ class Exact:
             self.sigma, self.K = sigma, np.vectorize(value, otypes=[object])(self.distances)
         return self.K
 
-    def residuals(self, labels, sigma, lam, weights=None, intercept=False):
-        """At the other points; or, if there are none, of leaving each one out."""
+    def residuals(self, labels, sigma, lam, weights=None, intercept=False, groups=None):
+        """At the other points; or, if there are none, of leaving each point or group out."""
         n, K, y = self.n, self.matrix(sigma), to_arb(columns(labels))
         size = n + intercept
         A, rhs = to_arb(np.ones((size, size))), to_arb(np.zeros((size, y.shape[1])))
@@ -122,8 +122,35 @@ class Exact:
         solved = np.array(solved.tolist())
         if len(K) == n:
             alpha, inverse = np.hsplit(solved, [y.shape[1]])
+            for _, rows in () if groups is None else group_folds(groups):
+                block = arb_mat(inverse[np.ix_(rows, rows)].tolist())
+                alpha[rows] = block.solve(
+                    arb_mat(alpha[rows].tolist()), algorithm="approx"
+                ).tolist()
+                inverse[rows, rows] = 1
             return (alpha / np.diagonal(inverse)[:, None])[:n].astype(float)
         return (K[n:] @ solved[:n] + (solved[n] if intercept else 0) - y[n:]).astype(float)
+
+
+def exact_refits(K, labels, lam, weights, constant, folds):
+    """Prediction less label at the held-out rows, by one refit for each fold of rows.
+
+    ``K`` is in high precision. ``constant`` holds the unpenalised columns, of which there may be
+    none.
+    """
+    y, u, residuals = to_arb(columns(labels)), constant.astype(object), []
+    for train, test in folds:
+        A = K[np.ix_(train, train)] + np.diag(arb(lam) / to_arb(weights[train]))
+        A = np.block([[A, u[train]], [u[train].T, np.zeros((u.shape[1],) * 2)]])
+        rhs = np.vstack([y[train], np.zeros((u.shape[1], y.shape[1]))])
+        solved = arb_mat(A.tolist()).solve(arb_mat(rhs.tolist()), algorithm="approx")
+        cross = arb_mat(np.hstack([K[np.ix_(test, train)], u[test]]).tolist())
+        residuals.append((np.array((cross * solved).tolist()) - y[test]).astype(float))
+    return np.concatenate(residuals)
+
+
+def group_folds(groups):
+    return [(np.flatnonzero(groups != g), np.flatnonzero(groups == g)) for g in np.unique(groups)]
 
 
 def promise_used(found, exact, labels, metric="mse"):

@@ -38,16 +38,26 @@ def _covariances(name, sigma, left, right):
     return matrix
 
 
+def _scaled(points, scales):
+    return [[(arb(v) / s).mid() for v, s in zip(row, scales, strict=True)] for row in points]
+
+
+def exact_kernel(X, kernel, sigma, feature_scales=None):
+    """Between all the values and derivatives, point by point, in the features' own units."""
+    scales = [1.0] * X.shape[1] if feature_scales is None else list(feature_scales)
+    with ctx.workprec(500):
+        x = _scaled(X, scales)
+        units = np.array([arb(s) for s in [1.0, *scales]] * len(X))
+        return np.array(_covariances(kernel, sigma, x, x).tolist()) / np.outer(units, units)
+
+
 def exact_fit(X, y, G, Z, *, kernel, sigma, lam, feature_scales=None, fit_intercept=False, w=None):
     """The values and gradients at Z of the model for one output."""
     n, width = len(X), X.shape[1] + 1
     scales = [1.0] * (width - 1) if feature_scales is None else list(feature_scales)
     weights = np.ones(n) if w is None else w
     with ctx.workprec(500):
-        x, z = (
-            [[(arb(v) / s).mid() for v, s in zip(row, scales, strict=True)] for row in p]
-            for p in (X, Z)
-        )
+        x, z = _scaled(X, scales), _scaled(Z, scales)
         system = _covariances(kernel, sigma, x, x)
         sides = arb_mat(n * width, 2)
         for i, a in np.ndindex(n, width):

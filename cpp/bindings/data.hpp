@@ -1,8 +1,6 @@
 // The core's descriptions of a problem, each with the NumPy arrays that it refers to.
 #pragma once
 
-#include <pybind11/functional.h>
-
 #include "bindings/common.hpp"
 #include "kernels/points.hpp"
 #include "solve/data.hpp"
@@ -28,8 +26,10 @@ struct OwnedData {
 /// A matrix with a row for each of `rows` rows, or none, as a View with a column for each.
 View<double> view_rows(const MaybeArray& array, Index rows);
 
-/// Is given the bytes that would be ample, and returns those that may be used.
-using Budget = std::function<double(double)>;
+/// `budget` is given the bytes that would be ample, and returns those that may be used.
+inline double ask(const py::object& budget, double ample) { return budget(ample).cast<double>(); }
+
+inline Indices to_indices(const Ids& ids) { return Indices(std::ssize(ids), ids.data()); }
 
 const char* method_name(Method method);
 Method method_named(const std::string& name);

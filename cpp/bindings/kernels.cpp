@@ -1,6 +1,7 @@
 #include "bindings/data.hpp"
 #include "kernels/assembly.hpp"
 #include "kernels/spacing.hpp"
+#include "kernels/twins.hpp"
 
 namespace krr::bindings {
 
@@ -15,13 +16,22 @@ void bind_kernels(py::module_& m) {
     return out;
   });
 
-  m.def("spacing",
-        [](const std::string& kernel, const MaybeArray& scales, const Array& x, int threads) {
-          const Space space = make_space(kernel, scales, x);
-          Spacing found{};
-          compute(threads, [&] { found = spacing(space); });
-          return std::pair(found.nearest, found.farthest);
-        });
+  m.def("first_twins", [](const MaybeArray& scales, const Array& x, int threads) {
+    const Space space = make_space("gaussian", scales, x);
+    Ids firsts;
+    compute(threads, [&] { firsts = first_twins(space); });
+    return to_indices(firsts);
+  });
+
+  m.def("spacing", [](const std::string& kernel, const MaybeArray& scales, const Array& x,
+                      const Indices& twins, int threads) {
+    const Space space = make_space(kernel, scales, x);
+    const Ids firsts = to_vector(twins);
+    require(twins.size() == space.size(), "there must be a twin for each point");
+    Spacing found{};
+    compute(threads, [&] { found = spacing(space, firsts); });
+    return std::pair(found.nearest, found.farthest);
+  });
 
   m.def("median_distance",
         [](const std::string& kernel, const MaybeArray& scales, const Array& x, int threads) {

@@ -17,37 +17,48 @@ Array query(const Expansion& f, void (Expansion::*method)(View<double>, View<dou
   return out;
 }
 
-double memory_for_fit(const Data& data, Index rank, const Budget& budget) {
-  return budget(plan_fit(data, Stage::kExtended, rank, 0).ample_memory(1));
+double memory_for_fit(const Data& data, Index rank, const py::object& budget) {
+  return ask(budget, plan_fit(data, Stage::kExtended, rank, 0).ample_memory(1));
 }
 
 void bind_fit(py::module_& m) {
+  py::class_<KeptFactors>(m, "KeptFactors", py::module_local())
+      .def_property_readonly("bytes", &KeptFactors::bytes);
+
   py::class_<Fit>(m, "Fit", py::module_local())
       .def_property_readonly("status", [](const Fit& f) { return static_cast<int>(f.status); })
       .def_property_readonly("stage", [](const Fit& f) { return static_cast<int>(f.stage); })
       .def_property_readonly("method", [](const Fit& f) { return method_name(f.method); })
+      .def_property_readonly("kept", [](const Fit& f) { return f.kept; })
       .def_readonly("iterations", &Fit::iterations)
       .def_readonly("energies", &Fit::energies)
       .def_readonly("log_det", &Fit::log_det)
-      .def_property_readonly(
-          "centres", [](const Fit& f) { return Indices(std::ssize(f.centres), f.centres.data()); })
+      .def_property_readonly("centres", [](const Fit& f) { return to_indices(f.centres); })
       .def_property_readonly("coefficients", [](const Fit& f) { return to_planes(f.coefficients); })
       .def_property_readonly("intercepts", [](const Fit& f) { return to_planes(f.intercepts); });
 
   m.def("fit", [](const OwnedData& owned, double sigma, double lambda, bool extend, Index rank,
-                  const Budget& budget, int threads, bool blas) {
+                  const std::optional<KeptFactors>& kept, bool extends, const py::object& budget,
+                  int threads, bool blas) {
     const Traits& traits = owned.data.traits();
     require(traits.samples == traits.trainable, "a fit takes no test points");
     const double memory = memory_for_fit(owned.data, rank, budget);
     Fit result;
     compute(
-        threads, [&] { result = fit(owned.data, {sigma, lambda, extend, rank}, memory); }, blas);
+        threads,
+        [&] {
+          result =
+              fit(owned.data, {sigma, lambda, extend, rank, kept.value_or(KeptFactors{}), extends},
+                  memory);
+        },
+        blas);
     return result;
   });
 
-  m.def("float64_suffices", [](double strain, const Array& coefficients, bool extend) {
-    return float64_suffices(strain, view(coefficients), extend);
-  });
+  m.def("float64_suffices",
+        [](double strain, double bound, const Array& coefficients, bool extend) {
+          return float64_suffices(strain, bound, view(coefficients), extend);
+        });
   m.def("least_lambda", &least_lambda);
 }
 
@@ -80,26 +91,37 @@ struct OwnedPosterior {
 void bind_posterior(py::module_& m) {
   py::class_<OwnedPosterior>(m, "Posterior", py::module_local())
       .def(py::init([](const py::object& data, double sigma, double lambda, bool direct,
-                       const Budget& budget, int threads, bool blas) {
+                       const std::optional<KeptFactors>& kept, const py::object& budget,
+                       int threads, bool blas) {
         OwnedPosterior owned{data, {}};
         const Data& given = owned.data().data;
         const double memory = memory_for_fit(given, 0, budget);
         compute(
             threads,
-            [&] { owned.posterior = Posterior::make(given, sigma, lambda, direct, memory); }, blas);
+            [&] {
+              owned.posterior = Posterior::make(given, sigma, lambda, direct, memory,
+                                                kept.value_or(KeptFactors{}));
+            },
+            blas);
         return owned;
       }))
       .def_property_readonly("log_det",
                              [](const OwnedPosterior& p) { return p.posterior->log_determinant(); })
       .def("variance", [](const OwnedPosterior& p, const OwnedObservations& z,
-                          const MaybeArray& unpenalised, int threads, bool blas) {
+                          const MaybeArray& unpenalised, bool whole, int threads, bool blas) {
         const Traits& traits = z.observations->traits;
         const View<double> u = view_rows(unpenalised, traits.samples * traits.scored);
         require(z.features == p.data().features && u.rows == p.data().data.free(),
                 "the queries do not match the training points");
-        Array out(u.cols);
-        double* values = out.mutable_data();
-        compute(threads, [&] { p.posterior->variance(*z.observations, u, values); }, blas);
+        const Array out(Ids(whole ? 2 : 1, u.cols));
+        const View<double> values = view(out);
+        compute(
+            threads,
+            [&] {
+              whole ? p.posterior->covariance(*z.observations, u, values)
+                    : p.posterior->variance(*z.observations, u, values.data);
+            },
+            blas);
         return out;
       });
 }

@@ -8,6 +8,7 @@ void bind_inspect(py::module_& m);
 void bind_kernels(py::module_& m);
 void bind_data(py::module_& m);
 void bind_model(py::module_& m);
+void bind_tuning(py::module_& m);
 void bind_sweep(py::module_& m);
 void bind_numerov(py::module_& m);
 void bind_dft(py::module_& m);
@@ -34,6 +35,7 @@ PYBIND11_MODULE(KRRFAST_MODULE, m) {
   bind_kernels(m);
   bind_data(m);
   bind_model(m);
+  bind_tuning(m);
   bind_sweep(m);
   bind_numerov(m);
   bind_dft(m);

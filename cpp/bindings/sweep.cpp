@@ -75,7 +75,7 @@ std::pair<double, double> estimate(const OwnedSweep& self, int stage, double sig
 }
 
 py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Array>>& requests,
-             Index first_fold, Index folds, bool keep, const Budget& budget, int threads,
+             Index first_fold, Index folds, bool keep, const py::object& budget, int threads,
              bool blas) {
   Sweep& sweep = self.sweep;
   const Task task = make_task(sweep, stage, first_fold, folds);
@@ -88,11 +88,11 @@ py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Ar
     most = std::max(most, lambdas.size());
     if (kept.emplace_back(); !keep) continue;
     Array& residuals = kept.back().emplace(
-        Ids{lambdas.size() * sweep.data().outputs(), sweep.held_out_rows(task)});
+        Ids{lambdas.size() * (sweep.data().outputs() + 1), sweep.held_out_rows(task)});
     std::fill_n(residuals.mutable_data(), residuals.size(), NAN);
     lines.back().kept = view(residuals);
   }
-  const double memory = budget(sweep.plan(task, 0).ample_memory(most));
+  const double memory = ask(budget, sweep.plan(task, 0).ample_memory(most));
   compute(threads, [&] { sweep.run(task, memory, lines); }, blas);
 
   py::list results;
@@ -174,7 +174,7 @@ void bind_sweep(py::module_& m) {
            [](const OwnedLadder& self, Index sigma) {
              require(sigma >= 0 && sigma < self.sigmas, "there is no such sigma");
              const Ids positions = self.ladder.wanted(sigma);
-             return Indices(std::ssize(positions), positions.data());
+             return to_indices(positions);
            })
       .def("record", record)
       .def("cells", cells);

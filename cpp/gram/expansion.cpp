@@ -6,7 +6,7 @@
 #include "base/threads.hpp"
 #include "gram/dipoles.hpp"
 #include "gram/gram.hpp"
-#include "linalg/tile.hpp"
+#include "kernels/pulls.hpp"
 
 namespace krr {
 namespace {
@@ -61,18 +61,12 @@ class PointExpansion final : public Expansion {
           if (dipoles_)
             dipoles_->add_gradient(offsets, o, j, slopes, curvatures, weighted,
                                    direct.col_range(o * d, d));
-          (uses_l1(space_.kernel) ? add_pulls<true> : add_pulls<false>)(points, centres_, j,
-                                                                        weighted,
-                                                                        sums.col_range(o * d, d));
+          add_pulls<T>(space_.kernel, points, 0, centres_, j, weighted, sums.col_range(o * d, d));
         }
       };
       stream_distances<T>(distances, points, 0, points.size(), centres_, centres_.size(), visit);
-      const auto& weights = distances.feature_weights();
-      for (Index c = 0; c < sums.cols; ++c) {
-        const T factor =
-            T(uses_l1(space_.kernel) ? 1.0 : 2.0) * (weights.empty() ? T(1.0) : weights[c % d]);
-        scale(factor, sums.col_range(c, 1));
-      }
+      for (Index c = 0; c < sums.cols; ++c)
+        scale(pull_factor(distances, c % d), sums.col_range(c, 1));
       add_multiple<T>(-2.0, direct, sums.block(0, 0, direct.rows, direct.cols));
       copy(sums.rounded().row_range(0, points.size()).t(), out.col_range(first, points.size()));
     });
@@ -108,37 +102,6 @@ class PointExpansion final : public Expansion {
     });
     for (std::size_t k = 1; k < parts.size(); ++k) add_multiple<T>(1.0, parts[k], parts[0]);
     add_intercepts<T>(parts[0], intercepts_, out);
-  }
-
-  /// sums(i, k) += sum over j of weights(i, j) (z_ik - x_jk), or its sign for L1. Differences come
-  /// first, as they do in a distance.
-  template <bool L1>
-  static void add_pulls(const PointSet& z, const PointSet& x, Index j0, const View<T> weights,
-                        const View<T> sums) {
-    const double* first = x.panel(j0).data;
-    for_col_tiles(sums.cols, [=, &z](auto width, Index k) __attribute__((flatten)) {
-      constexpr int cols = decltype(width)::value;
-      for (Index i = 0; i < weights.rows; i += kLanes) {
-        Vec here[cols];
-        Lanes<T> pulls[cols] = {};
-        KRR_UNROLL for (int c = 0; c < cols; ++c) here[c] = load(z.panel(i), 0, k + c);
-        for (Index start = 0; start < weights.cols; start += kPanel) {
-          const double* there = first + start * sums.cols + k * kPanel;
-          for (Index j = 0; j < std::min(kPanel, weights.cols - start); ++j) {
-            const Lanes<T> weight = load(weights, i, start + j);
-            KRR_UNROLL for (int c = 0; c < cols; ++c) {
-              Lanes<T> step = difference<T>(here[c], splat(there[j + c * kPanel]));
-              if (L1)
-                step =
-                    select(high(step) > 0, splat(1.0), select(high(step) < 0, splat(-1.0), Vec{}));
-              accumulate(pulls[c], weight, step);
-            }
-          }
-        }
-        KRR_UNROLL for (int c = 0; c < cols; ++c)
-            store(sums, i, k + c, load(sums, i, k + c) + settle(pulls[c]));
-      }
-    });
   }
 
   Space space_;

@@ -1,5 +1,6 @@
 #include "gram/gram.hpp"
 
+#include "base/errors.hpp"
 #include "base/lanes.hpp"
 #include "base/threads.hpp"
 #include "kernels/assembly.hpp"
@@ -46,6 +47,11 @@ Operator<T> Gram<T>::product(double sigma, const Selection& samples, Index n) co
     }
     return copy_as<T>(out.row_range(0, x.rows));
   };
+}
+
+template <class T>
+void Gram<T>::differentiate(double, const Selection&, View<T>, View<double>) const {
+  ensure(false, "a kernel with features to tune");
 }
 
 template class Gram<double>;

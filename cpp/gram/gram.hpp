@@ -32,7 +32,7 @@ class Gram {
   virtual ~Gram() = default;
 
   /// Rows i, i + 1, ... of `a` against rows j, j + 1, ... of `b`, on one thread. i and j are
-  /// multiples of kTileAlignment. `b` holds all the rows of trainable samples. `a` may come from
+  /// multiples of kTileAlignment. Either selection may come from
   /// other observations of the same kind and kernel, unless tabulate() was called.
   virtual void tile(double sigma, const Selection& a, Index i, const Selection& b, Index j,
                     View<T> out) const = 0;
@@ -54,6 +54,11 @@ class Gram {
 
   /// x -> x K for the first n rows, across threads, without storing K. It refers to `a`.
   virtual Operator<T> product(double sigma, const Selection& a, Index n) const;
+
+  /// The derivative of half the sum of weights(i, j) K(i, j) by the features of each sample, as
+  /// samples by features, across threads. `weights` is symmetric. Only tuning needs it.
+  virtual void differentiate(double sigma, const Selection& a, View<T> weights,
+                             View<double> out) const;
 };
 
 /// Gives each term its tile of K from column j on. fill(sigma) writes that tile.

@@ -1,9 +1,12 @@
 #include "gram/values.hpp"
 
+#include "base/lanes.hpp"
+#include "base/threads.hpp"
 #include "gram/expansion.hpp"
 #include "gram/gram.hpp"
 #include "gram/kinds.hpp"
 #include "kernels/assembly.hpp"
+#include "kernels/pulls.hpp"
 
 namespace krr {
 namespace {
@@ -34,6 +37,24 @@ class ValueGram final : public Gram<T> {
                             evaluate(distances_.kernel(), sigma, distances, values);
                           });
                         });
+  }
+
+  void differentiate(double sigma, const Selection& a, View<T> weights,
+                     View<double> out) const override {
+    const PointSet& points = points_of(a);
+    parallel_chunks(a.rows(), 48, [&](Index first, Index count) {
+      const auto sums = Matrix<T>::zeros(whole_vectors(count), out.cols);
+      const auto visit = [&](Index, Index j, View<T> slopes, View<T>) {
+        evaluate(distances_.kernel(), sigma, slopes, slopes, 1);
+        generate(slopes, [=](Index i, Index c, auto lanes) {
+          return load(slopes, i, c, lanes) * load(weights, first + i, j + c, lanes);
+        });
+        add_pulls<T>(distances_.kernel(), points, first, points, j, slopes, sums);
+      };
+      stream_distances<T>(distances_, points, first, count, points, points.size(), visit);
+      for (Index k = 0; k < sums.cols; ++k) scale(pull_factor(distances_, k), sums.col_range(k, 1));
+      copy(sums.rounded(), out.row_range(first, count));
+    });
   }
 
  private:

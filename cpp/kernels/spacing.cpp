@@ -4,41 +4,14 @@
 #include <mutex>
 
 #include "base/lanes.hpp"
-#include "base/random.hpp"
 #include "base/threads.hpp"
 #include "kernels/assembly.hpp"
+#include "kernels/twins.hpp"
 
 namespace krr {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-/// One of each group of equal points, shuffled in a way that ignores the order of the input.
-Ids distinct_points(const Space& space) {
-  const Index d = space.features();
-  std::vector<std::pair<double, Index>> keyed(space.size());
-  parallel_chunks(space.size(), ceil_div(20000, d), [&](Index first, Index count) {
-    for (Index id = first; id < first + count; ++id) {
-      std::uint64_t hash = 0;
-      for (Index k = 0; k < d; ++k) {
-        const double value = space.point(id)[k] + 0.0;  // -0 and 0 are the same point.
-        std::uint64_t bits;
-        std::memcpy(&bits, &value, sizeof bits);
-        hash = (hash ^ bits ^ (bits >> 32)) * 0x9e3779b97f4a7c15 + 1;
-      }
-      keyed[id] = {uniform(0, hash), id};
-    }
-  });
-  std::sort(keyed.begin(), keyed.end());
-  Ids ids;
-  for (std::size_t k = 0; k < keyed.size(); ++k) {
-    const double* point = space.point(keyed[k].second);
-    if (k == 0 || !std::equal(point, point + d, space.point(ids.back()))) {
-      ids.push_back(keyed[k].second);
-    }
-  }
-  return ids;
-}
 
 double length(const Space& space, double distance) {
   return uses_l1(space.kernel) ? distance : std::sqrt(distance);
@@ -106,9 +79,9 @@ Index collect_pairs(const Distances<double>& distances, const PointSet& points, 
 
 }  // namespace
 
-Spacing spacing(const Space& space) {
+Spacing spacing(const Space& space, const Ids& firsts) {
   const Distances<double> distances(space);
-  const PointSet all(space, distinct_points(space));
+  const PointSet all(space, shuffled_firsts(space, firsts));
   if (all.size() < 2) return {0, 0};
   Ids ids = all.ids();
   if (all.size() > kExactSpacing) {
@@ -130,7 +103,7 @@ Spacing spacing(const Space& space) {
 
 double median_distance(const Space& space) {
   const Distances<double> distances(space);
-  Ids ids = distinct_points(space);
+  Ids ids = shuffled_firsts(space, first_equals(space));
   if (std::ssize(ids) > kExactSpacing) ids.resize(kExactSpacing / 4);
   const PointSet points(space, std::move(ids));
   const Index n = points.size(), pairs = n * (n - 1) / 2;

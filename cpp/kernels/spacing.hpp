@@ -13,8 +13,9 @@ struct Spacing {
   double farthest;  ///< the largest distance
 };
 
-/// Both are zero if there is only one distinct point.
-Spacing spacing(const Space& space);
+/// Of the points that stand for themselves in `firsts`, as twins.hpp gives them. Both are zero if
+/// there is only one.
+Spacing spacing(const Space& space, const Ids& firsts);
 
 /// The median distance over all pairs, or zero if there is none.
 double median_distance(const Space& space);

@@ -47,6 +47,15 @@ void solve_compact(const View<T> l, const View<T> x) {
 /// More rows at once repay reading a large factor from memory.
 Index rows_per_solve(Index n) { return n > 256 ? 96 : 48; }
 
+/// Rows of L^-T, padded to whole vectors. The zeros left of column `first` are left out.
+template <class T>
+Matrix<T> inverse_rows(View<T> l, Index first, Index count) {
+  auto rows = Matrix<T>::zeros(whole_vectors(count), l.rows - first);
+  for (Index k = 0; k < count; ++k) rows.set(k, k, 1.0);
+  solve_compact<T>(l.block(first, first, l.rows, l.rows), rows);
+  return rows;
+}
+
 template <class T>
 bool cholesky_unblocked(const View<T> a) {
   for (Index j = 0; j < a.cols; ++j) {
@@ -111,14 +120,37 @@ bool cholesky_shifted(View<T> a, double shift) {
 }
 
 template <class T>
+bool extend_cholesky(View<T> a, Index known, double shift) {
+  const View<T> rows = a.block(known, 0, a.rows, known),
+                corner = a.block(known, known, a.rows, a.rows);
+  solve_forward(a.block(0, 0, known, known), rows);
+  multiply_lower(corner, Update::kSubtract, rows, rows.t());
+  return cholesky_shifted(corner, shift);
+}
+
+template <class T>
+void invert_cholesky(View<T> l, View<T> x) {
+  const Index n = l.rows, height = rows_per_solve(n);
+  std::vector<Matrix<T>> strips(ceil_div(n, height));
+  parallel_chunks(n, height,
+                  [&](Index i, Index count) { strips[i / height] = inverse_rows(l, i, count); });
+  const Matrix<T> columns = copy_as<T>(x.t());
+  parallel_chunks(n, height, [&](Index i, Index count) {
+    const View<T> left = strips[i / height].row_range(0, count);
+    for (Index j = 0; j <= i; j += height) {
+      const View<T> block = l.block(i, j, height, height);
+      multiply(block, Update::kAssign, left, strips[j / height].block(0, i - j, block.cols, n).t());
+      multiply(block, Update::kSubtract, columns.row_range(i, count), x.col_range(j, block.cols));
+      j < i ? copy(block.t(), l.block(j, i, height, count)) : mirror(block);
+    }
+  });
+}
+
+template <class T>
 void inverse_blocks(View<T> l, const Partition& groups, View<T> out) {
   const Index n = l.rows;
   for_runs(groups, rows_per_solve(n), [&](const Run& run) {
-    // These rows of L^-T, which are zero left of their first column.
-    const auto rows = Matrix<T>::zeros(whole_vectors(run.rows), n - run.first_row);
-    for (Index k = 0; k < run.rows; ++k) rows.set(k, k, 1.0);
-    solve_compact<T>(l.block(run.first_row, run.first_row, n, n), rows);
-    set_blocks<T>(groups, run, rows, out);
+    set_blocks<T>(groups, run, inverse_rows(l, run.first_row, run.rows), out);
   });
 }
 
@@ -128,11 +160,13 @@ double log_determinant(View<double> l) {
   return 2 * sum;
 }
 
-#define INSTANTIATE(T)                             \
-  template bool cholesky(View<T>);                 \
-  template void solve_forward(View<T>, View<T>);   \
-  template void solve_backward(View<T>, View<T>);  \
-  template bool cholesky_shifted(View<T>, double); \
+#define INSTANTIATE(T)                                   \
+  template bool cholesky(View<T>);                       \
+  template void solve_forward(View<T>, View<T>);         \
+  template void solve_backward(View<T>, View<T>);        \
+  template bool cholesky_shifted(View<T>, double);       \
+  template bool extend_cholesky(View<T>, Index, double); \
+  template void invert_cholesky(View<T>, View<T>);       \
   template void inverse_blocks(View<T>, const Partition&, View<T>);
 INSTANTIATE(double)
 INSTANTIATE(Extended)

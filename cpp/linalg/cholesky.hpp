@@ -16,6 +16,10 @@ bool cholesky(View<T> a);
 template <class T>
 bool cholesky_shifted(View<T> a, double shift);
 
+/// The same where the first `known` rows and columns already hold their factor.
+template <class T>
+bool extend_cholesky(View<T> a, Index known, double shift);
+
 /// x <- x L^-T.
 template <class T>
 void solve_forward(View<T> l, View<T> x);
@@ -34,6 +38,10 @@ void solve_cholesky(View<T> l, View<T> x) {
 /// Writes the diagonal blocks of (L L^T)^-1 to the column `out`.
 template <class T>
 void inverse_blocks(View<T> l, const Partition& groups, View<T> out);
+
+/// Overwrites L with (L L^T)^-1 - x^T x, in both triangles.
+template <class T>
+void invert_cholesky(View<T> l, View<T> x);
 
 /// log det (L L^T).
 double log_determinant(View<double> l);

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "base/errors.hpp"
 #include "base/lanes.hpp"
 #include "linalg/cholesky.hpp"
 #include "solve/factors.hpp"
@@ -10,13 +11,22 @@ namespace {
 template <class T>
 class CholeskyFactor final : public Factor<T> {
  public:
-  CholeskyFactor(const Training<T>& training, double sigma, Ids sizes)
+  CholeskyFactor(const Training<T>& training, double sigma, Ids sizes, KeptFactors* kept)
       : Factor<T>(training.scales(sigma, sizes.back())),
         training_(training),
         sigma_(sigma),
         sizes_(std::move(sizes)),
-        a_(sizes_.back(), sizes_.back()) {
-    training.assemble(sigma, a_);
+        kept_(kept ? &kept->in<T>() : nullptr) {
+    const Index rows = sizes_.back();
+    if (kept_ && kept_->lower) known_ = kept_->lower->rows;
+    ensure(!kept_ || (sizes_.size() == 1 && known_ <= rows), "a kept factor of the first rows");
+    if (known_ == rows) {
+      a_ = kept_->lower;
+      levels_ = {kept_->level};
+      return;
+    }
+    a_ = std::make_shared<Matrix<T>>(rows, rows);
+    training.assemble(sigma, *a_);
     // The errors of a row's long sums add up at random. The share is from tests/calibration.py.
     for (const Index n : sizes_) {
       levels_.push_back(training.gram.entry_error() +
@@ -25,13 +35,13 @@ class CholeskyFactor final : public Factor<T> {
   }
 
   void shift(Lambdas lambdas) override {
-    factored_ = 0;
-    // Smaller sets may survive where the largest breaks down.
-    for (auto n = sizes_.rbegin(); n != sizes_.rend() && !factored_; ++n) {
-      // Assembling again costs little beside the factorisation, and saves a second matrix.
-      if (!std::exchange(fresh_, false)) training_.assemble(sigma_, leading(*n));
-      if (cholesky_shifted(leading(*n), lambdas[0])) factored_ = *n;
+    if (known_) {
+      if (a_ != kept_->lower) copy<T, T>(*kept_->lower, leading(known_));
+      if (a_ == kept_->lower || extend_cholesky<T>(*a_, known_, lambdas[0])) factored_ = a_->rows;
+    } else {
+      factorise(lambdas[0]);
     }
+    if (kept_ && factored_) *kept_ = {a_, levels_[0]};
   }
 
   std::vector<Outcome> solve(View<T> rhs, const Sides& sides, View<T> out) override {
@@ -43,26 +53,46 @@ class CholeskyFactor final : public Factor<T> {
   }
 
   double log_determinant(Index n) const override {
-    return krr::log_determinant(leading(n).rounded());
+    return n <= factored_ ? krr::log_determinant(leading(n).rounded()) : NAN;
   }
 
   void inverse_blocks(const Partition& groups, View<T> out) override {
-    krr::inverse_blocks<T>(a_, groups, out);
+    krr::inverse_blocks<T>(*a_, groups, out);
   }
 
   Matrix<T> split(View<T> x) const override {
-    solve_forward<T>(a_, x);
+    solve_forward<T>(*a_, x);
     return {};
   }
 
+  View<T> invert_less(View<T> y) override {
+    ensure(!kept_, "a factor that is not kept");
+    solve_backward<T>(*a_, y);
+    invert_cholesky<T>(*a_, y);
+    factored_ = 0;
+    return *a_;
+  }
+
  private:
-  View<T> leading(Index n) const { return a_.block(0, 0, n, n); }
+  View<T> leading(Index n) const { return a_->block(0, 0, n, n); }
+
+  void factorise(double lambda) {
+    factored_ = 0;
+    // Smaller sets may survive where the largest breaks down.
+    for (auto n = sizes_.rbegin(); n != sizes_.rend() && !factored_; ++n) {
+      // Assembling again costs little beside the factorisation, and saves a second matrix.
+      if (!std::exchange(fresh_, false)) training_.assemble(sigma_, leading(*n));
+      if (cholesky_shifted(leading(*n), lambda)) factored_ = *n;
+    }
+  }
 
   const Training<T>& training_;
   double sigma_;
   Ids sizes_;
   std::vector<double> levels_;  ///< for each size
-  Matrix<T> a_;
+  KeptFactors::One<T>* kept_;
+  Index known_ = 0;  ///< the rows of the factor that was kept
+  std::shared_ptr<const Matrix<T>> a_;
   bool fresh_ = true;  ///< whether a_ still holds the kernel
   Index factored_ = 0;
 };
@@ -70,11 +100,14 @@ class CholeskyFactor final : public Factor<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Factor<T>> cholesky_factor(const Training<T>& training, double sigma, Ids sizes) {
-  return std::make_unique<CholeskyFactor<T>>(training, sigma, std::move(sizes));
+std::unique_ptr<Factor<T>> cholesky_factor(const Training<T>& training, double sigma, Ids sizes,
+                                           KeptFactors* kept) {
+  return std::make_unique<CholeskyFactor<T>>(training, sigma, std::move(sizes), kept);
 }
 
-template std::unique_ptr<Factor<double>> cholesky_factor(const Training<double>&, double, Ids);
-template std::unique_ptr<Factor<Extended>> cholesky_factor(const Training<Extended>&, double, Ids);
+template std::unique_ptr<Factor<double>> cholesky_factor(const Training<double>&, double, Ids,
+                                                         KeptFactors*);
+template std::unique_ptr<Factor<Extended>> cholesky_factor(const Training<Extended>&, double, Ids,
+                                                           KeptFactors*);
 
 }  // namespace krr

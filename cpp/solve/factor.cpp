@@ -22,6 +22,12 @@ Matrix<T> Factor<T>::split(View<T>) const {
 }
 
 template <class T>
+View<T> Factor<T>::invert_less(View<T>) {
+  ensure(false, "a method that gives the whole inverse");
+  return {};
+}
+
+template <class T>
 Outcome Factor<T>::judge(View<T> solutions, const Sides& sides, double level) const {
   const View<double> x = solutions.rounded();
   Outcome outcome{.level = level, .sizes = std::vector<double>(x.rows)};

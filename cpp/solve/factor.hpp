@@ -5,6 +5,7 @@
 // One thread uses a Factor at a time, and the Factor spreads its work over the team.
 #pragma once
 
+#include <cmath>
 #include <limits>
 #include <span>
 
@@ -65,7 +66,8 @@ class Factor {
   /// a shift that is not solved hold nothing of use.
   virtual std::vector<Outcome> solve(View<T> rhs, const Sides& sides, View<T> out) = 0;
 
-  /// log det (S K S + lambda) over the first n rows after solve(), or NaN if the method lacks it.
+  /// log det (S K S + lambda) over the first n rows after shift() and solve(), or NaN if the method
+  /// lacks it.
   virtual double log_determinant(Index /*n*/) const {
     return std::numeric_limits<double>::quiet_NaN();
   }
@@ -82,6 +84,10 @@ class Factor {
   /// is the same. After solve(), several threads may call it at once.
   virtual Matrix<T> split(View<T> x) const;
 
+  /// Where v is the same as u, say x -> x Z: gives Z (1 - y^T y) Z^T, which is H less a low rank.
+  /// It overwrites y and uses up the factor, in whose memory the result lies.
+  virtual View<T> invert_less(View<T> y);
+
  protected:
   explicit Factor(std::vector<double> scales) : scales_(std::move(scales)) {}
 
@@ -95,6 +101,11 @@ class Factor {
 /// diagonal, from a few columns. It is 1 for a narrow kernel, and sqrt(n) for a flat one, whose
 /// rounding errors add up the most.
 double coherence(View<double> a, const std::vector<double>& scales);
+
+/// The strain if H were 1 / lambda, as for a singular kernel. `heaviest` is the largest scale.
+inline double strain_bound(double level, Index samples, double heaviest, double lambda) {
+  return level * std::sqrt(samples) * heaviest * heaviest / lambda;
+}
 
 /// How many times larger than its smallest entries a solution is, given its size. Those entries
 /// are proportional to the least errors that the model makes. Only scored rows count.

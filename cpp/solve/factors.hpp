@@ -3,14 +3,17 @@
 #pragma once
 
 #include "solve/factor.hpp"
+#include "solve/kept.hpp"
 #include "solve/pivoted_cholesky.hpp"
 
 namespace krr {
 
 /// One factorisation for each lambda. Its leading blocks serve all the ascending `sizes`, so
-/// solve() takes right-hand sides of any of those lengths.
+/// solve() takes right-hand sides of any of those lengths. For one size and one lambda, it
+/// starts from what is `kept`, and leaves its own factor there.
 template <class T>
-std::unique_ptr<Factor<T>> cholesky_factor(const Training<T>& training, double sigma, Ids sizes);
+std::unique_ptr<Factor<T>> cholesky_factor(const Training<T>& training, double sigma, Ids sizes,
+                                           KeptFactors* kept = nullptr);
 
 /// One reduction to band form, which serves all lambda. The other arguments tell it how much work
 /// each of them will bring.

@@ -49,9 +49,8 @@ class FeatureSolver {
     cell.level = approximate_ ? 0 : factor_.truncation(lambda).entry_error;
     cell.probe_bound = heaviest / std::sqrt(lambda);
     // H is 1 / lambda in nearly all directions, and N has the condition trace / lambda.
-    cell.set_strain(std::max(cell.level * std::sqrt(rhs_.cols) * heaviest * heaviest,
-                             4 * kEpsilon<T> * factor_.trace()) /
-                    lambda);
+    cell.set_strain(std::max(lambda > 0 ? strain_bound(cell.level, rhs_.cols, heaviest, lambda) : 0,
+                             4 * kEpsilon<T> * factor_.trace() / lambda));
     if (cell.status != Status::kSolved) return;
     factor_.shift({&lambda, 1});
     if (!factor_.normal().data) {

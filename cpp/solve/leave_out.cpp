@@ -74,7 +74,7 @@ void LeaveOut<T>::finish_cell(Solutions<T>& s, Index l, View<T> coupling, View<T
   Cell& cell = s.cells[l];
   const View<T> column = blocks_.col_range(l, 1);
   const View<T> beta = s.residuals.col_range(cell.outputs, cell.end - cell.outputs);
-  const Index free = coupling.rows;
+  const Index free = coupling.rows, scored = training_.data.traits().scored;
   const Matrix<T> solved = copy_as<T>(s.residuals.col_range(free ? cell.free : 0, free));
   const Matrix<T> coupled = product<T>(solved, coupling);
 
@@ -94,8 +94,14 @@ void LeaveOut<T>::finish_cell(Solutions<T>& s, Index l, View<T> coupling, View<T
       }
       if (free) cancellation = std::max(cancellation, diagonal[j] / std::abs(high(block(j, j))));
     }
+    if (!groups_.trivial() && !invert(block)) return cell.set_strain(INFINITY);
+    for (Index i = first; request_.variances && i < first + block.rows; ++i) {
+      const double entry = high(block(i - first, i - first));
+      if (i % width_ >= scored) continue;
+      s.variances.set(i / width_ * scored + i % width_, l,
+                      (groups_.trivial() ? 1 / entry : entry) * std::pow(high(factors_(i)), 2));
+    }
     if (groups_.trivial()) continue;
-    if (!invert(block)) return cell.set_strain(INFINITY);
     apply_block(cell, g, block, diagonal.data(), beta, probes, errors);
   }
   if (groups_.trivial()) {
@@ -111,6 +117,9 @@ void LeaveOut<T>::finish_cell(Solutions<T>& s, Index l, View<T> coupling, View<T
 
 template <class T>
 void LeaveOut<T>::finish(Solutions<T>& s, View<T> couplings, double label_size) const {
+  const Index scored = training_.data.traits().scored;
+  if (request_.variances)
+    s.variances = Matrix<double>::zeros(factors_.rows / width_ * scored, blocks_.cols);
   // Cells share probes, and read them while their owner turns them into residuals.
   const Matrix<T> probes = groups_.trivial() ? Matrix<T>() : copy_as<T>(View<T>(s.residuals));
   parallel_chunks(
@@ -126,7 +135,6 @@ void LeaveOut<T>::finish(Solutions<T>& s, View<T> couplings, double label_size) 
     if (cell.probes >= 0 && s.cells[s.rows[cell.probes].cell].strain == INFINITY) cell.probes = -1;
   }
 
-  const Index scored = training_.data.traits().scored;
   if (scored == width_) return;
   Ids rows;
   for (Index i = 0; i < s.residuals.rows; ++i) {

@@ -50,7 +50,10 @@ Route Plan::matrix_route(Index k, const Request& request) const {
   const bool may_band =
       stage_ != Stage::kRefined && !is_careful(stage_) && request.probing != Probing::kStrainOnly;
   // The span method is the Cholesky factor of a smaller system, and so never loses to that.
-  if (has_span(data_.observations)) {
+  // A written-out factor can be extended, though, and is no larger if the span has every direction.
+  const bool extends =
+      request.extends && data_.traits().width < work.sizes.back() && best.bytes <= memory_;
+  if (has_span(data_.observations) && !extends) {
     best = {k, kSpan, refined, 0, work.folds * costs.prediction(), 0};
     // Estimating takes a good part of a solve, and one model has no choice to make.
     if (request.probing == Probing::kStrainOnly) return best;
@@ -122,7 +125,9 @@ Index Plan::affordable_rank(const Route& route, const Request& request) const {
     return std::max(std::min({10 * boost * std::sqrt(n), n, fits}), 0.0);
   }
   // Below 200 samples, finding out takes as long as the dense solve.
-  if (n < 200 || !traits.smooth || is_careful(stage_) || stage_ == Stage::kRefined) return 0;
+  if (n < 200 || request.extends || !traits.smooth || is_careful(stage_) ||
+      stage_ == Stage::kRefined)
+    return 0;
   double rank = 0;
   // The factor takes no more memory than the band would, and must save a fifth to be worth a try.
   for (double next = 24; next < std::min({fits, n, 1.5 * n * n / samples}); next *= 1.1) {
@@ -191,7 +196,8 @@ std::unique_ptr<Factor<T>> Plan::factor(const Route& route, const Request& reque
     return band_factor(training, request.sigma, n, std::ssize(request.lambdas), n_sides, direct);
   }
   const auto make = [&](const auto& set) {
-    if (route.method == Method::kCholesky) return cholesky_factor(set, request.sigma, sizes);
+    if (route.method == Method::kCholesky)
+      return cholesky_factor(set, request.sigma, sizes, request.kept);
     return span_factor(set, request.sigma, {n / data_.traits().width, direct, n_sides, memory_});
   };
   if constexpr (kIsExtended<T>) {

@@ -44,6 +44,10 @@ class RefinedFactor final : public Factor<Extended> {
     const Matrix<double> step(x.rows, x.cols);
     const double uneven = worst_unevenness(x.rounded(), outcome, sides.outputs);
     constexpr double least = kEpsilon<Extended> / kEpsilon<double>;
+    // A model that pays for double-double may as well be right at its own training points.
+    const double reach =
+        std::max(outcome.strain, strain_bound(outcome.level, x.cols / training_.samples->width,
+                                              std::ranges::max(scales_), lambda_));
     double share = 1;
     for (int round = 0; round < kMostRounds; ++round) {
       const Matrix<Extended> residual = product_(x);
@@ -60,7 +64,7 @@ class RefinedFactor final : public Factor<Extended> {
       }
       // Entries that rounding hid until now may have turned out smaller still.
       const double now = std::max(uneven, worst_unevenness(x.rounded(), outcome, sides.outputs));
-      if (outcome.strain * share * now <= kTarget || share > before / 2 || share == least) break;
+      if (reach * share * now <= kTarget || share > before / 2 || share == least) break;
     }
     outcome.level *= share;
     outcome.set_strain(outcome.strain * share);

@@ -75,7 +75,11 @@ class Collector {
         traits.definite ? unit_ * heaviest_ / std::sqrt(request_.lambdas[l]) : INFINITY;
     cell.outputs = solutions_.append(l, x, b, 0, sides_.outputs);
     if (request_.groups && b.cols) cell.free = solutions_.append(l, x, b, sides_.outputs, b.cols);
-    if (request_.probing == Probing::kStrainOnly) cell.log_det = factor_.log_determinant(x.cols);
+    if (request_.probing == Probing::kStrainOnly) {
+      cell.strain_bound =
+          strain_bound(cell.level, x.cols / traits.width, heaviest_, request_.lambdas[l]);
+      cell.log_det = factor_.log_determinant(x.cols);
+    }
     solutions_.attach_probes(request_, l, x.cols, x, b);
   }
 

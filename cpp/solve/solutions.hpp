@@ -3,6 +3,7 @@
 #pragma once
 
 #include "solve/factor.hpp"
+#include "solve/kept.hpp"
 
 namespace krr {
 
@@ -20,6 +21,9 @@ struct Request {
   Probing probing;
   /// To leave out groups of samples in turn: where each starts, and where the last ends.
   const Ids* groups = nullptr;
+  bool variances = false;       ///< whether those of the rows left out are wanted too
+  KeptFactors* kept = nullptr;  ///< for one model
+  bool extends = false;         ///< whether to prefer a factor that later rows can extend
 };
 
 /// One lambda. Rounding changes a prediction by about noise (unit + W) + slack, where W is what the
@@ -29,8 +33,9 @@ struct Cell : Outcome {
   /// Rows of the coefficients, or -1. The probes may be those of a smaller lambda, which are
   /// larger. The cell's own rows run from `outputs` to `end`.
   Index outputs = -1, probes = -1, free = -1, end = -1;
-  /// With Probing::kStrainOnly: the worst unevenness() of an output, and log det (S K S + lambda).
-  double unevenness = 1, log_det = 0;
+  /// With Probing::kStrainOnly: the worst unevenness() of an output, strain_bound(), and
+  /// log det (S K S + lambda).
+  double unevenness = 1, strain_bound = 0, log_det = 0;
 
   bool usable() const { return outputs >= 0; }
 };
@@ -64,6 +69,8 @@ struct Solutions {
   Matrix<T> storage, free_storage;
   /// If groups were left out: prediction less label, as scored rows by rows of the coefficients.
   Matrix<T> residuals;
+  /// If asked for: their variance at unit amplitude, noise included, as scored rows by lambda.
+  Matrix<double> variances;
 };
 
 Sides sides_of(const Data& data, Probing probing);

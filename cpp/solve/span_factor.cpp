@@ -37,7 +37,8 @@ class SpanFactor final : public Factor<T> {
     system_.shift(lambdas[0]);
     // The blocks' strain is a lower bound. Where it nears the upper one, probes can add nothing.
     const double heaviest = std::ranges::max(this->scales_), lambda = lambdas[0];
-    const double bound = system_.level() * std::sqrt(size()) * (heaviest * heaviest / lambda + 1);
+    const double bound =
+        strain_bound(system_.level(), size(), std::sqrt(heaviest * heaviest + lambda), lambda);
     strain_ = system_.block_strain();
     strain_known_ = bound <= std::max(4 * strain_, kStrainLimit / 10);
     if (strain_known_) strain_ = std::max(strain_, bound);

@@ -11,16 +11,23 @@ namespace {
 /// at least as fast as W does.
 constexpr double kTypicalAmplification = 10;
 
+/// How far below its leave-one-out residuals a float64 model's errors may lie, with the promise
+/// kept. They come near that only beside a training point. Asking for more would send Laplacian
+/// kernels, whose training residuals are next to nothing, to double-double for no use.
+constexpr double kBelowResiduals = 1e3;
+
 /// Leaving out row i gives the residual beta_i / H_ii. A typical H_ii is the strain over the level
 /// and over sqrt(n), and the noise is the level times the size of beta. So the noise over the
-/// smallest such residuals is the strain times the unevenness, which must then meet the strain's
-/// own limit, unless the noise is below the floor. In the last precision that may be used there is
-/// nothing to gain from asking that.
+/// smallest such residuals is the strain times the unevenness, which must meet the strain's own
+/// limit unless the noise is below the floor. The training residual lambda beta_i is smaller still,
+/// by the strain over its bound. In the last precision that may be used, there is nothing to gain
+/// from asking for all that.
 Verdict judge_fit(const Cell& cell, double floor, bool last) {
   Verdict verdict = judge(cell.status, cell.strain, 1, 0, floor);
   if (last || !verdict.vouched()) return verdict;
+  const double closer = std::fmin(std::fmax(cell.strain_bound / cell.strain, 1), kBelowResiduals);
   const double absolute = kSafety * kTypicalAmplification * cell.noise * cell.unit / floor;
-  verdict.excess = std::fmin(verdict.excess * cell.unevenness, absolute);
+  verdict.excess = std::fmin(verdict.excess * cell.unevenness * closer, absolute);
   return verdict;
 }
 
@@ -71,7 +78,8 @@ Verdict attempt(Fit& fit, const Data& data, const FitOptions& options, const Pla
   const Index n = data.traits().trainable;
   const Prepared<T> prepared(data);
   const Training<T> training(data, *prepared.gram, id_range(0, n));
-  const Request request{options.sigma, {&options.lambda, 1}, Probing::kStrainOnly};
+  const Request request{options.sigma, {&options.lambda, 1}, Probing::kStrainOnly, nullptr, false,
+                        &fit.kept,     options.extends};
   const Route route = plan.route(request);
   const auto pivoted =
       plan.pivot(route, request, *prepared.gram, *training.samples, *training.samples);
@@ -100,12 +108,15 @@ Fit fit(const Data& data, const FitOptions& options, double memory) {
   // A model keeps no precomputed matrix, so its determinant must come from the fit, and a refined
   // one is right only to the float64 strain.
   const double refinable = data.traits().definite ? kRefinable : kStrainLimit;
-  const bool refines = plan_fit(data, Stage::kRefined, 0, memory).worth_refining();
+  const bool refines =
+      options.extends || plan_fit(data, Stage::kRefined, 0, memory).worth_refining();
   Ladder ladder(1, 1, 1,
                 {data.traits().rows(), options.extend, options.rank > 0, false, true,
                  refines ? refinable : 0});
-  Fit result;
+  Fit result{.kept = options.kept};
   while (const auto stage = ladder.advance()) {
+    // A float64 factor that cannot be refined would only hold on to memory.
+    if (*stage > Stage::kRefined) result.kept.in<double>() = {};
     const Plan plan = plan_fit(data, result.stage = *stage, options.rank, memory);
     const Verdict verdict = is_extended(*stage) ? attempt<Extended>(result, data, options, plan)
                                                 : attempt<double>(result, data, options, plan);
@@ -120,10 +131,11 @@ Fit fit(const Data& data, const FitOptions& options, double memory) {
   return result;
 }
 
-bool float64_suffices(double strain, View<double> coefficients, bool extend) {
+bool float64_suffices(double strain, double bound, View<double> coefficients, bool extend) {
   Cell cell;
   cell.set_strain(strain);
   cell.noise = INFINITY;
+  cell.strain_bound = bound;
   const std::vector<double> ones(coefficients.cols, 1.0);
   const Matrix<double> squares = row_dots(coefficients, coefficients);
   for (Index o = 0; o < coefficients.rows; ++o) {

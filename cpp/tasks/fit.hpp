@@ -9,8 +9,10 @@ namespace krr {
 
 struct FitOptions {
   double sigma, lambda;
-  bool extend;  ///< whether double-double may be used
-  Index rank;   ///< zero for the exact model
+  bool extend;            ///< whether double-double may be used
+  Index rank;             ///< zero for the exact model
+  KeptFactors kept = {};  ///< of a fit to the first samples
+  bool extends = false;   ///< as Request::extends
 };
 
 /// f = intercepts . u + the sum over the rows j of the centres of coefficients(:, j) k(., j).
@@ -25,6 +27,7 @@ struct Fit {
   /// y^T (K + lambda / w)^-1 y for each output, less its intercept. NaN for an approximation.
   std::vector<double> energies = {};
   double log_det = 0;  ///< of K + lambda / w; NaN if the method does not give it
+  KeptFactors kept = {};
 };
 
 /// The plan of a fit to all the trainable samples.
@@ -33,8 +36,8 @@ Plan plan_fit(const Data& data, Stage stage, Index rank, double memory);
 /// Throws TooLarge if a stage that it needs does not fit.
 Fit fit(const Data& data, const FitOptions& options, double memory);
 
-/// Whether a float64 fit from elsewhere, with that strain, keeps the promise. `coefficients` is
-/// outputs by rows.
-bool float64_suffices(double strain, View<double> coefficients, bool extend);
+/// Whether a float64 fit from elsewhere, with that strain and strain_bound(), keeps the promise.
+/// `coefficients` is outputs by rows.
+bool float64_suffices(double strain, double bound, View<double> coefficients, bool extend);
 
 }  // namespace krr

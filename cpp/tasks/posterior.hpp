@@ -1,12 +1,12 @@
 // The Gaussian process of unit amplitude whose noise on row i has the variance lambda / w_i.
 //
-// It makes a Factor and keeps it. A fit does not hand over its own: most models are never asked for
-// a deviation, and each would hold a whole kernel matrix for nothing.
+// It keeps a Factor: that of the fit if it is handed one, and else one that it makes.
 #pragma once
 
 #include <memory>
 
 #include "solve/data.hpp"
+#include "solve/kept.hpp"
 
 namespace krr {
 
@@ -16,7 +16,7 @@ class Posterior {
   /// the determinant, which may take far more time and memory. Throws TooLarge if no factor fits,
   /// and NumericalError if none is accurate.
   static std::unique_ptr<Posterior> make(const Data& data, double sigma, double lambda, bool direct,
-                                         double memory);
+                                         double memory, const KeptFactors& kept);
   virtual ~Posterior() = default;
 
   /// log det (K + lambda / w), or NaN if the factor does not give it.
@@ -27,6 +27,9 @@ class Posterior {
   /// Several threads may call it at once.
   virtual void variance(const Observations& queries, View<double> unpenalised,
                         double* out) const = 0;
+  /// The same between all those rows.
+  virtual void covariance(const Observations& queries, View<double> unpenalised,
+                          View<double> out) const = 0;
 };
 
 }  // namespace krr

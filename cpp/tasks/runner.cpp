@@ -116,7 +116,7 @@ class Runner {
     // An iteration goes from the largest lambda down, so it has no smaller one's probes to share.
     const bool always = is_careful(task_.stage) || job.route.method == Method::kIterative;
     return {job.line->sigma, job.line->lambdas, always ? Probing::kAlways : Probing::kIfNeeded,
-            blocks ? &validation_.groups : nullptr};
+            blocks ? &validation_.groups : nullptr, job.line->kept.data != nullptr};
   }
 
   /// One for each size. Their scores go to `scores`.

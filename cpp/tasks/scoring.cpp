@@ -52,7 +52,7 @@ void Scorer<T>::score(const std::vector<Candidate<T>>& candidates, const Ids& id
   for (const auto& candidate : candidates) {
     for (const auto [cell, side] : candidate.solutions->rows) {
       if (side < outputs && candidate.kept.data) {
-        kept.keep(std::ssize(losses), candidate.kept.col_range(cell * outputs + side, 1));
+        kept.keep(std::ssize(losses), candidate.kept.col_range(cell * (outputs + 1) + side, 1));
       }
       // Of a probe, the root mean square counts in place of the mean.
       losses.push_back(side < outputs || loss_ == Loss::kLargest ? loss_ : Loss::kSquared);
@@ -140,6 +140,12 @@ void Scorer<T>::by_residuals(const Candidate<T>& candidate, const Ids& training)
   score({candidate}, training, [&](Index first, const Index*, View<T> out) {
     copy(candidate.solutions->residuals.row_range(first * scored, out.rows), out);
   });
+  const View<double> variances = candidate.solutions->variances;
+  const Index columns = prepared_.data.outputs() + 1;
+  for (Index l = 0; l < variances.cols; ++l) {
+    copy(variances.col_range(l, 1),
+         candidate.kept.block(0, (l + 1) * columns - 1, variances.rows, 1));
+  }
 }
 
 template class Scorer<double>;

@@ -23,7 +23,7 @@ struct Candidate {
   double sigma;
   const Solutions<T>* solutions;
   Score* scores;  ///< for each lambda
-  /// Prediction less label, as held-out rows by (outputs by lambda). Empty if not wanted.
+  /// As Line::kept, for the held-out rows of this candidate. Empty if not wanted.
   View<double> kept;
 };
 

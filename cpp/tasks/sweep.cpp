@@ -97,7 +97,7 @@ void Sweep::run(const Task& task, double memory, std::vector<Line>& lines) {
     is_extended(task.stage) ? run_in<Extended>(task, chosen, some)
                             : run_in<double>(task, chosen, some);
   };
-  const Index most = chosen.most_lambdas(), outputs = data_.outputs();
+  const Index most = chosen.most_lambdas(), columns = data_.outputs() + 1;
   if (std::ranges::all_of(lines,
                           [=](const Line& line) { return std::ssize(line.lambdas) <= most; })) {
     return run_all(lines);
@@ -109,7 +109,7 @@ void Sweep::run(const Task& task, double memory, std::vector<Line>& lines) {
       const Index length = std::min(most, count - first);
       const auto begin = line.lambdas.begin() + first;
       std::vector<Line> part{{line.sigma, {begin, begin + length}}};
-      if (line.kept.data) part[0].kept = line.kept.col_range(first * outputs, length * outputs);
+      if (line.kept.data) part[0].kept = line.kept.col_range(first * columns, length * columns);
       run_all(part);
       for (Index size = 0; size < sizes(); ++size) {
         std::copy_n(&part[0].scores[size * length], length, &line.scores[size * count + first]);

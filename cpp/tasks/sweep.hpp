@@ -30,8 +30,9 @@ struct Validation {
 struct Line {
   double sigma;
   std::vector<double> lambdas;  ///< ascending
-  /// To keep the residuals of the last size: the held-out rows of the task's folds in order, by
-  /// (outputs by lambda). Those of a cell without a solution are left as they are.
+  /// To keep what the last size gives for the held-out rows of the task's folds, in order. For each
+  /// lambda it has a column of prediction less label for each output, and then one of their
+  /// variances, which only blocks of the inverse give. What is not known is left as it is.
   View<double> kept = {};
 
   Method method = {};

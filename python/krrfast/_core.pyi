@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import final
 
 import numpy as np
@@ -8,6 +8,7 @@ from ._base.checks import Floats, Indices
 
 isa: str
 STRAIN_LIMIT: float
+LARGEST_WARP: float
 METHODS: list[str]
 
 def attach_blas(dgemm: object, /) -> None: ...
@@ -22,8 +23,26 @@ def kernel_matrix(
     kernel: str, scales: Floats | None, x: Floats, z: Floats | None, sigma: float, threads: int, /
 ) -> Floats: ...
 def spacing(
-    kernel: str, scales: Floats | None, x: Floats, threads: int, /
+    kernel: str, scales: Floats | None, x: Floats, twins: Indices, threads: int, /
 ) -> tuple[float, float]: ...
+def first_twins(scales: Floats | None, x: Floats, threads: int, /) -> Indices: ...
+def warp(
+    x: Floats, warps: Floats, ranges: Floats, slopes: bool, threads: int, /
+) -> tuple[Floats, Floats]: ...
+def tuning_loss(
+    kernel: str,
+    x: Floats,
+    labels: Floats,
+    weights: Floats,
+    unpenalised: Floats | None,
+    parameters: Floats,
+    extended: bool,
+    threads: int,
+    /,
+) -> tuple[float, Floats]: ...
+def choose_batch(
+    covariance: Floats, targets: int, noise: float, count: int, threads: int, /
+) -> Indices: ...
 def median_distance(kernel: str, scales: Floats | None, x: Floats, threads: int, /) -> float: ...
 
 @final
@@ -62,7 +81,7 @@ class Sweep:
         first_fold: int,
         folds: int,
         keep: bool,
-        budget: Callable[[float], float],
+        budget: object,
         threads: int,
         blas: bool,
         /,
@@ -79,7 +98,14 @@ class Ladder:
     def cells(self) -> tuple[Floats, Indices, Indices]: ...
 
 @final
+class KeptFactors:
+    @property
+    def bytes(self) -> float: ...
+
+@final
 class Fit:
+    @property
+    def kept(self) -> KeptFactors: ...
     @property
     def status(self) -> int: ...
     @property
@@ -105,12 +131,16 @@ def fit(
     lam: float,
     extend: bool,
     rank: int,
-    budget: Callable[[float], float],
+    kept: KeptFactors | None,
+    extends: bool,
+    budget: object,
     threads: int,
     blas: bool,
     /,
 ) -> Fit: ...
-def float64_suffices(strain: float, coefficients: Floats, extend: bool, /) -> bool: ...
+def float64_suffices(
+    strain: float, bound: float, coefficients: Floats, extend: bool, /
+) -> bool: ...
 def least_lambda(rows: int, extended: bool, /) -> float: ...
 
 @final
@@ -135,7 +165,8 @@ class Posterior:
         sigma: float,
         lam: float,
         direct: bool,
-        budget: Callable[[float], float],
+        kept: KeptFactors | None,
+        budget: object,
         threads: int,
         blas: bool,
         /,
@@ -143,7 +174,13 @@ class Posterior:
     @property
     def log_det(self) -> float: ...
     def variance(
-        self, queries: Observations, unpenalised: Floats | None, threads: int, blas: bool, /
+        self,
+        queries: Observations,
+        unpenalised: Floats | None,
+        whole: bool,
+        threads: int,
+        blas: bool,
+        /,
     ) -> Floats: ...
 
 @final

@@ -17,6 +17,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from ._base.checks import Floats, as_grid, as_real
+from ._plots.figures import new_figure
 from ._problem.regions import REGION_NAMES, Regions
 
 __all__ = [
@@ -40,23 +41,6 @@ _METRICS = {
 _SHADES = ("#f6e9dc", "#ffffff", "#e4ebf5")
 _FLAGGED = "0.82"
 _SIGMA = r"length scale $\sigma$"
-
-
-class _ShownOnce(Figure):
-    """A notebook shows both a cell's value and pyplot's open figures, which would make two."""
-
-    def _repr_html_(self) -> Any:
-        import matplotlib.pyplot as plt
-
-        if "inline" in mpl.get_backend():
-            plt.close(self)
-        return super()._repr_html_()
-
-
-def _new_figure(width: float, height: float) -> Figure:
-    import matplotlib.pyplot as plt
-
-    return plt.figure(figsize=(width, height), layout="constrained", FigureClass=_ShownOnce)
 
 
 def math_number(value: float) -> str:
@@ -229,7 +213,7 @@ def plot_landscape(scan: Any) -> Figure:
 
     The map has every λ. The curves are those of up to `MAX_CURVES`, the best one among them.
     """
-    figure = _new_figure(11, 4.2)
+    figure = new_figure(11, 4.2)
     left, right = figure.subplots(1, 2)
     metric = _METRICS[scan.metric]
     best = scan.best if scan.reliable.any() else None
@@ -265,18 +249,23 @@ def plot_landscape(scan: Any) -> Figure:
 
 
 def plot_learning_curve(curve: Any, ax: Axes | None = None) -> Figure:
-    """The best error against the training size, on ``ax`` or in a new pyplot figure.
+    """The error to expect against the training size, in a band over any repeats, on
+    ``ax`` or in a new pyplot figure.
 
     Curves drawn onto the same axes take successive colours, and are labelled by their kernel.
     """
     if ax is None:
-        ax = _new_figure(5.5, 4.2).subplots()
+        ax = new_figure(5.5, 4.2).subplots()
     scan, earlier = curve.landscapes[0], len(ax.lines)
     before = ax.get_xlim() if earlier else ()
-    sizes, error = curve.sizes.astype(float), curve.best_errors[:, None]
+    sizes, error = curve.sizes.astype(float), curve.errors[:, None]
     _draw_lines(ax, sizes, error, [scan.kernel], color=f"C{earlier}")
+    if curve.repeat_errors is not None and len(curve.repeat_errors) > 1:
+        order = sizes.argsort()
+        ends = (f(curve.repeat_errors, axis=0)[order] for f in (np.min, np.max))
+        ax.fill_between(sizes[order], *ends, color=f"C{earlier}", alpha=0.2, linewidth=0)
     low, high = np.quantile([*before, *ax.get_xlim()], [0, 1])
-    ax.set(xlim=(low, high), xlabel="training points", ylabel=f"best {_METRICS[scan.metric]}")
+    ax.set(xlim=(low, high), xlabel="training points", ylabel=_METRICS[scan.metric])
     steps = (1, 2, 5) if high < 1000 * low else (1,)
     ax.xaxis.set_major_locator(
         LogLocator(subs=steps) if high > 5 * low else MaxNLocator(5, integer=True)

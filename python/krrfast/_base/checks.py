@@ -107,6 +107,22 @@ def as_weights(values: ArrayLike | None, name: str, n_rows: int) -> Floats:
     return weights
 
 
+def by_name(values: Any, table: Any, name: str, axis: str = "index") -> Any:
+    """Values for each column of a table, in its order if both have names for them."""
+    columns = list(getattr(table, "columns", ()))
+    if not columns or not hasattr(values, "keys"):
+        return values
+    keys = list(getattr(values, axis, None) if hasattr(values, axis) else values.keys())
+    unnamed = list(range(len(columns)))
+    if keys != columns and unnamed in (keys, columns) and set(keys) != set(columns):
+        return values
+    if len(keys) != len(columns) or set(keys) != set(columns):
+        raise ValueError(f"{name} has the names {keys}, but X has the columns {columns}")
+    if not hasattr(values, "iloc"):
+        return [values[column] for column in columns]
+    return values if keys == columns else values.reindex(**{axis: columns})
+
+
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """One of a few names."""
     if not isinstance(value, str) or value not in choices:

@@ -43,7 +43,7 @@ def array_fit(
     if found is None:
         return None
     alpha = shim.to_host(found.coefficients[:, :-PROBES])
-    if not _core.float64_suffices(found.strain, alpha, extend):
+    if not _core.float64_suffices(found.strain, found.strain_bound, alpha, extend):
         return None
     b = shim.to_host(found.intercepts[None, :-PROBES])
     energies = np.maximum(np.sum(alpha * (s.labels - b), axis=0), 0).tolist()

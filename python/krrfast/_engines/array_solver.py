@@ -24,6 +24,7 @@ class Solution:
     coefficients: Array
     intercepts: Array
     strain: float
+    strain_bound: float  # what the strain would be for a singular kernel
     noise: float  # a prediction's rounding error is about noise × (unit + what the probes predict)
     unit: float
     log_det: float
@@ -87,13 +88,14 @@ def solve(
     if uses_eigh(shim, len(lams), leave_one_out):  # which mixes the rows, and so their errors
         scales, level = xp.max(scales) * xp.ones_like(scales), level + EPSILON * math.sqrt(n)
     unit = max(float(xp.max(magnitudes)), 1e-150)
+    heaviest = float(xp.max(scales))
     label_noise = EPSILON * float(xp.max(xp.abs(labels))) / unit
     mean = xp.sum(weights[:, None] * labels, axis=0) / xp.sum(weights) * intercept
     probes = xp.asarray(np.random.default_rng(0).standard_normal((n, PROBES)))
     rhs = xp.concat([roots * (labels - mean), scales * probes, roots], axis=1)
     offsets = xp.concat([mean, xp.zeros(PROBES)])
 
-    def conclude(solved: Array, diagonal: Array | None, log_det: float) -> Solution:
+    def conclude(lam: float, solved: Array, diagonal: Array | None, log_det: float) -> Solution:
         norms = shim.to_host(xp.linalg.vector_norm(scales * solved, axis=0))
         strain = level * math.sqrt(np.mean(norms[outputs:-1] ** 2))
         beta, ones, size = solved[:, :-1], solved[:, -1:], norms[:outputs].max()
@@ -110,12 +112,14 @@ def solve(
             coefficients=roots * beta,
             intercepts=b + offsets,
             strain=max(strain, level * cancellation) if strain >= 0 else math.inf,
+            strain_bound=level * math.sqrt(n) * heaviest**2 / lam if lam else math.inf,
             noise=level * size + label_noise * cancellation,
             unit=unit,
             log_det=log_det - float(xp.sum(xp.log(weights))),
             residuals=None if diagonal is None else beta / (roots * diagonal[:, None]),
         )
 
+    inverses = _inverses(shim, system, rhs, lams, leave_one_out)
     return [
-        found and conclude(*found) for found in _inverses(shim, system, rhs, lams, leave_one_out)
+        found and conclude(float(lam), *found) for lam, found in zip(lams, inverses, strict=True)
     ]

@@ -64,7 +64,8 @@ class Result(NamedTuple):
     scores: Floats
     method: str
     refusal: str = ""  # what was needed, where the status is TOO_LARGE
-    residuals: Floats | None = None  # prediction less label: (λ × outputs, held-out rows)
+    # For each λ, prediction less label for each output, then their variance, by held-out rows.
+    kept: Floats | None = None
 
 
 def pool(loss: Loss, a: Floats, b: Floats) -> Floats:

@@ -12,7 +12,7 @@ from .atomic import PathLike, atomic_write
 
 Record: TypeAlias = dict[str, Any]
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "krrfast.json"
 
 

@@ -1,207 +1,53 @@
 """The scikit-learn estimators."""
 
-from collections.abc import Iterator
-from dataclasses import fields
-from typing import Any, Literal, Self, overload
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import clone
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import check_is_fitted
 
-from .._base.checks import Floats, as_rows, as_scalar
-from .._files.archive import Record, save
+from .._base.checks import Floats, as_scalar
+from .._files.archive import Record
 from .._files.atomic import PathLike
 from .._files.splitters import cv_from_record, cv_to_record
 from .._problem.kernels import PRECOMPUTED
-from .._problem.samples import Samples, as_samples
+from .._problem.samples import as_samples
 from .._runtime.progress import Progress
 from .._search.landscape import Landscape
 from .._search.run import Search
-from .fitting import fit_model, median_sigma
-from .model import Model
+from .._search.tuning import AUTO, Wishes, is_auto
+from .fitting import median_sigma
+from .intervals import calibrate
+from .regressor import Regressor
+from .selection import select
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# What a search finds beside the model and the landscape.
+_FINDINGS = ("error_", "held_out_predictions_", "_report")
 
 
-class _Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """What the two estimators share: everything after the choice of σ and λ."""
-
-    kernel: str
-    feature_scales: ArrayLike | None
-    fit_intercept: bool
-    rank: int | None
-    precision: str
-    backend: str
-    threads: int | None
-
-    def _as_points(self, X: ArrayLike, *, reset: bool) -> Floats:
-        # scikit-learn's check takes longer than a small fit, and a plain matrix does not need it.
-        if (
-            type(X) is np.ndarray
-            and X.ndim == 2
-            and X.size
-            and X.dtype == np.float64
-            and not hasattr(self, "feature_names_in_")
-        ):
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            if X.shape[1] == self.n_features_in_:
-                return as_rows(X, "X")
-        if isinstance(X, np.ma.MaskedArray):
-            as_rows(X, "X")
-        try:
-            checked = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-        except ValueError as error:
-            raise ValueError(f"X is not usable. {error}") from None
-        return as_rows(checked, "X")
-
-    def _as_samples(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-        gradients: ArrayLike | None,
-    ) -> Samples:
-        # A fit that fails must not leave the last model beside the new data's description.
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        names = list(getattr(y, "columns", [getattr(y, "name", None)]))
-        if all(isinstance(name, str) for name in names):
-            self.target_names_ = names
-        return as_samples(
-            self._as_points(X, reset=True),
-            y,
-            kernel=self.kernel,
-            feature_scales=self.feature_scales,
-            sample_weight=sample_weight,
-            fit_intercept=self.fit_intercept,
-            gradients=gradients,
-            threads=self.threads,
-        )
-
-    def _fit(self, samples: Samples, sigma: float, lam: float, flat: bool) -> Self:
-        model = fit_model(
-            samples,
-            sigma,
-            lam,
-            rank=self.rank,
-            precision=self.precision,
-            backend=self.backend,
-            threads=self.threads,
-        )
-        return self._adopt(model, flat)
-
-    def _adopt(self, model: Model, flat: bool) -> Self:
-        """Sets the fitted attributes. ``flat`` says that y had one dimension."""
-        self.model_, self._flat = model, flat
-        coefficients = np.zeros((model.n_given, len(model.amplitudes)))
-        coefficients[model.support] = model.coefficients[0]
-        self.dual_coef_ = coefficients[:, 0] if flat else coefficients
-        self.intercept_ = (
-            float(model.intercepts[0, 0, 0]) if flat else model.intercepts[0, 0].copy()
-        )
-        self.amplitude_ = float(model.amplitudes[0]) if flat else model.amplitudes.copy()
-        self.sigma_, self.lam_ = model.sigma, model.lam
-        self.method_, self.extended_, self.iterations_ = (
-            model.method,
-            model.extended,
-            model.iterations,
-        )
-        return self
-
-    @property
-    def log_marginal_likelihood_(self) -> float:
-        """At ``amplitude_``, summed over outputs.
-
-        After an iterative fit, the first use factorises the whole system. It is NaN if that does
-        not fit in memory, and with ``rank``.
-        """
-        return self.model_.log_likelihood(self.threads)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in vars(self)
-
-    def _queries(self, X: ArrayLike) -> Floats:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self._as_points(X, reset=False)
-
-    @overload
-    def predict(self, X: ArrayLike, return_std: Literal[False] = False) -> Floats: ...
-    @overload
-    def predict(self, X: ArrayLike, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
-    def predict(self, X: ArrayLike, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
-        """Predictions at the rows of ``X``, shaped like y, computed in constant extra memory.
-
-        With ``return_std``, also the standard deviation of the matching Gaussian process, whose
-        amplitude is ``amplitude_``. For a precomputed kernel, ``X`` holds the kernel between the
-        new points and the training points.
-        """
-        z = self._queries(X)
-        mean = self._shaped(self.model_.predict(z, self.backend, self.threads))
-        return (mean, self._shaped(self.model_.deviation(z, self.threads))) if return_std else mean
-
-    def gradient(self, X: ArrayLike) -> Floats:
-        """The derivative of the prediction with respect to each feature.
-
-        Its shape is (points, features), or (points, outputs, features) if y had two dimensions.
-        Where the Laplacian or exponential kernel has a kink, it is the mean of both sides.
-        """
-        z = self._queries(X)
-        return self._shaped(self.model_.gradient(z, self.threads))
-
-    def _shaped(self, values: Floats) -> Floats:
-        return values[:, 0] if self._flat else values
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == PRECOMPUTED
-        return tags
-
-    def save(self, path: PathLike) -> None:
-        """Write a file that `load` reads. It replaces ``path`` only once it is complete."""
-        check_is_fitted(self)
-        save(path, self._KIND, self._to_record())
-
-    def _to_record(self) -> Record:
-        names = getattr(self, "feature_names_in_", None)
-        return {
-            "parameters": self.get_params(deep=False),
-            "model": self.model_.to_record(),
-            "flat": self._flat,
-            "n_features": self.n_features_in_,
-            "feature_names": None if names is None else list(names),
-            "target_names": getattr(self, "target_names_", None),
-        }
-
-    @classmethod
-    def _from_record(cls, record: Record) -> Self:
-        estimator = cls(**record["parameters"])
-        estimator.n_features_in_ = record["n_features"]
-        if record["feature_names"] is not None:
-            estimator.feature_names_in_ = np.array(record["feature_names"], dtype=object)
-        if record.get("target_names") is not None:
-            estimator.target_names_ = record["target_names"]
-        return estimator._adopt(Model(**record["model"]), record["flat"])
-
-
-class KernelRidge(_Regressor):
+class KernelRidge(Regressor):
     """Kernel ridge regression: minimises Σ wᵢ (yᵢ − b − f(xᵢ))² + λ‖f‖².
 
     - ``kernel``, ``feature_scales``: as in `kernel_matrix`, or ``kernel="precomputed"``.
     - ``sigma``: the length scale. None takes the median distance between distinct training points.
     - ``lam``: λ, which is not scaled by the number of points.
-    - ``fit_intercept``: whether b is fitted, without penalty.
+    - ``feature_warps``, ``feature_ranges``: as in `sweep`.
+    - ``fit_intercept``: whether b is fitted, without penalty. ``"auto"`` fits it if σ is chosen
+      from the data, and gives the paper's plain model if ``sigma`` is given.
     - ``rank``: asks for a Nyström approximation on that many centres. The default is exact, also
       when the kernel matrix does not fit in memory.
     - ``precision``, ``backend``, ``threads``: as in `sweep`.
 
     After ``fit``:
 
-    - ``sigma_``, ``lam_``, ``intercept_``, and ``dual_coef_``, which is rounded to float64.
+    - ``kernel_``, ``feature_scales_``, ``feature_warps_``, ``sigma_``, ``lam_``, ``intercept_``,
+      and ``dual_coef_``, which is rounded to float64.
     - ``amplitude_``: √(yᵀ(K + λI)⁻¹y / n) for each output. It is NaN with ``rank``.
     - ``target_names_``: the names of y's columns, if it had any.
     - ``method_``, ``extended_``, ``iterations_``: the algorithm, whether it needed double-double,
@@ -217,7 +63,9 @@ class KernelRidge(_Regressor):
         sigma: float | None = None,
         lam: float = 1e-6,
         feature_scales: ArrayLike | None = None,
-        fit_intercept: bool = False,
+        feature_warps: ArrayLike | None = None,
+        feature_ranges: ArrayLike | None = None,
+        fit_intercept: bool | Literal["auto"] = AUTO,
         rank: int | None = None,
         precision: str = "auto",
         backend: str = "native",
@@ -227,6 +75,8 @@ class KernelRidge(_Regressor):
         self.sigma = sigma
         self.lam = lam
         self.feature_scales = feature_scales
+        self.feature_warps = feature_warps
+        self.feature_ranges = feature_ranges
         self.fit_intercept = fit_intercept
         self.rank = rank
         self.precision = precision
@@ -250,21 +100,49 @@ class KernelRidge(_Regressor):
         Raises `NumericalError`, naming a ``lam`` that works, if the result would not be accurate.
         """
         lam = as_scalar(self.lam, "lam", allow_zero=True)
-        samples = self._as_samples(X, y, sample_weight, gradients)
+        chooses = self.sigma is None and self.kernel != PRECOMPUTED
+        samples = as_samples(
+            self._start_fit(X, y),
+            y,
+            kernel=self.kernel,
+            feature_scales=self.feature_scales,
+            feature_warps=self.feature_warps,
+            feature_ranges=self.feature_ranges,
+            sample_weight=sample_weight,
+            fit_intercept=chooses if is_auto(self.fit_intercept) else self.fit_intercept,
+            gradients=gradients,
+            threads=self.threads,
+            named=X,
+        )
         sigma = (
             median_sigma(samples, self.threads)
             if self.sigma is None
             else as_scalar(self.sigma, "sigma")
         )
-        return self._fit(samples, sigma, lam, np.asarray(y).ndim == 1)
+        return self._adopt(self._fit(samples, sigma, lam), np.asarray(y).ndim == 1)
 
 
-class KernelRidgeCV(_Regressor):
-    """`KernelRidge` at the best cell of a `sweep`, refitted on all the data.
+class KernelRidgeCV(Regressor):
+    """The best `KernelRidge` for the data: what is given is obeyed, and the rest is chosen.
 
-    The arguments are those of `sweep` and `KernelRidge`. By default the grids come from the data
-    and the score is leave-one-out. After ``fit`` it has the
-    attributes of `KernelRidge`, and the sweep's result as ``landscape_``.
+    It learns the kernel and a scale and a warp for each feature by their likelihood, then finds σ
+    and λ by a `sweep`, and refits on all the data.
+
+    - ``kernel``: a name, several to choose from, or ``"auto"``.
+    - ``feature_scales``, ``feature_warps``: values, None, or ``"auto"``. Given scales, None
+      included, turn automatic warps off.
+    - ``fit_intercept``: ``"auto"`` fits one.
+    - ``sigmas``: σ has units, so with given values ``"auto"`` means the paper's plain model:
+      Gaussian, unscaled and without an intercept. A precomputed kernel is plain too.
+    - The other arguments are those of `sweep`.
+
+    After ``fit`` it has the attributes of `KernelRidge`, and:
+
+    - ``error_``: the ``metric`` to expect on new data. It allows for the tuning, so it lies above
+      the landscape's best.
+    - ``held_out_predictions_``: shaped like y, and NaN for a row that was never held out.
+    - ``landscape_``: the sweep of the chosen model. Several outputs count there by their own
+      spread, unless ``sigmas`` is given.
     """
 
     _KIND = "KernelRidgeCV"
@@ -276,9 +154,10 @@ class KernelRidgeCV(_Regressor):
         lams: ArrayLike | None = None,
         cv: Any = None,
         metric: str = "mse",
-        kernel: str = "gaussian",
-        feature_scales: ArrayLike | None = None,
-        fit_intercept: bool = False,
+        kernel: str | Sequence[str] = AUTO,
+        feature_scales: ArrayLike | None = AUTO,
+        feature_warps: ArrayLike | None = AUTO,
+        fit_intercept: bool | Literal["auto"] = AUTO,
         rank: int | None = None,
         precision: str = "auto",
         backend: str = "native",
@@ -293,6 +172,7 @@ class KernelRidgeCV(_Regressor):
         self.metric = metric
         self.kernel = kernel
         self.feature_scales = feature_scales
+        self.feature_warps = feature_warps
         self.fit_intercept = fit_intercept
         self.rank = rank
         self.precision = precision
@@ -311,14 +191,82 @@ class KernelRidgeCV(_Regressor):
         groups: ArrayLike | None = None,
         gradients: ArrayLike | None = None,
     ) -> Self:
-        """Choose σ and λ, then fit. ``groups`` and ``gradients`` are as in `sweep`."""
-        samples = self._as_samples(X, y, sample_weight, gradients)
-        names = {field.name for field in fields(Search)}
-        options = {name: value for name, value in vars(self).items() if name in names}
-        search = Search(**options, shares_checkpoint=True)  # Clones have the same path.
-        (self.landscape_,) = search.run(search.pose(samples, X, y, None, self.cv, groups))
-        best = self.landscape_.best
-        return self._fit(samples, best.sigma, best.lam, np.asarray(y).ndim == 1)
+        """Choose the model, then fit it. ``groups`` and ``gradients`` are as in `sweep`."""
+        x = self._start_fit(X, y)
+        search = Search.of(self)
+        wishes = Wishes.of(self, self.sigmas is not None, gradients is not None)
+        rows = {"sample_weight": sample_weight, "gradients": gradients, "named": X}
+        chosen = select(search, wishes, x, y, rows, self.cv, groups, self._fit)
+        self.landscape_, self.error_ = chosen.landscape, chosen.error
+        s, held = chosen.problem.samples, chosen.held_out
+        self._intervals, deviations = calibrate(
+            chosen.model, chosen.problem, held, chosen.optimism, self.threads
+        )
+        index = getattr(y if hasattr(y, "iloc") else X, "index", None)
+        names = None if index is None or callable(index) else [str(name) for name in index]
+        self._report = {
+            "labels": s.spread(s.labels),
+            "deviations": s.spread(deviations),
+            "row_names": names,
+        }
+        self.held_out_predictions_ = s.spread(s.labels + held.residuals).reshape(np.shape(y))
+        return self._adopt(chosen.model, np.ndim(y) == 1)
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        """The arguments with which `KernelRidge` fits the same model, without a search."""
+        m = self.model_
+        return {
+            "kernel": m.kernel,
+            "sigma": m.sigma,
+            "lam": m.lam,
+            "feature_scales": m.scales,
+            "feature_warps": m.warps,
+            "feature_ranges": m.ranges,
+            "fit_intercept": m.intercept,
+            "rank": self.rank,
+        }
+
+    def plot(self) -> "Figure":
+        """Held-out predictions against the labels, their residuals, and the learned scales.
+
+        The rows that fit the others worst are named, the worst first.
+        """
+        from .._plots.diagnosis import plot_diagnosis
+
+        check_is_fitted(self)
+        if getattr(self, "_report", None) is None:
+            raise ValueError("this model was saved without held-out predictions: fit it again")
+        m, labels = self.model_, self._report["labels"]
+        relevance = None
+        if m.kernel != PRECOMPUTED:
+            lengths = m.sigma * (1 if m.scales is None else m.scales)
+            relevance = m.samples(self.threads).x.std(axis=0) / lengths
+        return plot_diagnosis(
+            **self._report,
+            predictions=self.held_out_predictions_.reshape(len(self.held_out_predictions_), -1)[
+                : len(labels)
+            ],
+            relevance=relevance,
+            feature_names=getattr(self, "feature_names_in_", None),
+            target_names=getattr(self, "target_names_", None),
+        )
+
+    def _grown(self, rows: int) -> None:
+        """The intervals stay: they are relative to the deviation, which follows the data."""
+        if (held := getattr(self, "held_out_predictions_", None)) is not None:
+            padding = np.full((rows, *held.shape[1:]), np.nan)
+            self.held_out_predictions_: Floats = np.concatenate([held, padding])
+
+    def get_metadata_routing(self) -> Any:
+        """As for any estimator, and it asks for ``groups`` if its splitter does."""
+        routing = super().get_metadata_routing()
+        wanted = hasattr(self.cv, "split") and get_routing_for_object(self.cv).consumes(
+            "split", ["groups"]
+        )
+        if wanted and routing.fit.requests.get("groups") is None:
+            routing.fit.add_request(param="groups", alias=True)
+        return routing
 
     # An executor is a live connection: a clone shares it, and a pickle or a file leaves it out.
 
@@ -337,11 +285,14 @@ class KernelRidgeCV(_Regressor):
     def _to_record(self) -> Record:
         record = super()._to_record()
         record["parameters"] |= {"cv": cv_to_record(self.cv), "executor": None, "checkpoint": None}
-        return {**record, "landscape": self.landscape_._to_record()}
+        found = {name: getattr(self, name, None) for name in _FINDINGS}
+        return {**record, "landscape": self.landscape_._to_record(), "findings": found}
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
         estimator = super()._from_record(record)
         estimator.cv = cv_from_record(estimator.cv)
         estimator.landscape_ = Landscape._from_record(record["landscape"])
+        found = record.get("findings", {"error_": estimator.landscape_.best.error})
+        vars(estimator).update({k: found[k] for k in _FINDINGS if found.get(k) is not None})
         return estimator

@@ -1,5 +1,6 @@
 """Fits one model, or explains why none is accurate."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import NoReturn
@@ -16,7 +17,12 @@ from .._problem.kernels import PRECOMPUTED, as_symmetric
 from .._problem.samples import Samples
 from .._runtime.memory import memory_budget
 from .._runtime.threads import team
+from .intervals import spare_rows
 from .model import Model, log_likelihoods
+
+# A model keeps its Cholesky factor for deviations and updates, if it is no larger than this.
+# Most models are never asked for either, and a larger factor is made again when one is.
+MOST_KEPT_BYTES = 2**28
 
 
 def median_sigma(samples: Samples, threads: int | None) -> float:
@@ -37,9 +43,12 @@ class _Fitter:
     extend: bool
     blas: bool
     threads: int | None
+    earlier: Model | None = None
 
     def attempt(self, lam: float) -> _core.Fit:
-        options = (self.sigma, lam, self.extend, self.rank, memory_budget)
+        earlier = self.earlier if self.earlier and self.earlier.lam == lam else None
+        start = (earlier.factors if earlier else None, earlier is not None)
+        options = (self.sigma, lam, self.extend, self.rank, *start, memory_budget)
         with team(self.threads, blas=self.blas) as count:
             return _core.fit(self.samples.to_core(), *options, count, self.blas)
 
@@ -82,12 +91,18 @@ def fit_model(
     precision: str = "auto",
     backend: str = "native",
     threads: int | None = None,
+    earlier: Model | None = None,
 ) -> Model:
-    """An array back end leaves a doubtful fit to the core, as it does gradients and ``rank``."""
-    fitter = _Fitter(s, sigma, s.as_rank(rank), may_extend(precision), backend == "blas", threads)
+    """An array back end leaves a doubtful fit to the core, as it does gradients and ``rank``.
+
+    ``earlier`` is a model with the same settings on the first rows, whose factor is extended.
+    """
+    fitter = _Fitter(
+        s, sigma, s.as_rank(rank), may_extend(precision), backend == "blas", threads, earlier
+    )
     fit: _core.Fit | ArrayFit | None = None
     if as_choice(backend, "backend", BACKENDS) not in CORE_BACKENDS:
-        if not fitter.rank and s.gradients is None:
+        if not fitter.rank and s.gradients is None and not earlier:
             fit = array_fit(backend, s, sigma, lam, fitter.extend, threads)
         backend = backend if fit else "native"
     fit = fit or fitter.accurate(lam)
@@ -97,7 +112,9 @@ def fit_model(
         rows = coefficients.reshape(2, n, s.width, -1)
         coefficients, dipoles = rows[:, :, 0].copy(), rows[:, :, 1:].mT.copy().reshape(2, n, -1)
     amplitudes = [math.sqrt(energy / (n * s.width)) for energy in fit.energies]
-    return Model(
+    own = s.subset(spare_rows(n, fitter.rank)) if fitter.rank else s
+    names = ("labels", "gradients", "x", "weights", "kept")[: 5 if fitter.rank else 2]
+    model = Model(
         kernel=s.kernel,
         scales=s.scales,
         sigma=sigma,
@@ -117,7 +134,14 @@ def fit_model(
         amplitudes=np.array(amplitudes),
         log_likelihoods=log_likelihoods(amplitudes, fit.log_det, n * s.width),
         dipoles=dipoles,
+        warps=s.warp.rates if s.warp else None,
+        ranges=s.warp.ranges if s.warp else None,
+        training={name: copy.copy(getattr(own, name)) for name in names},
     )
+    if isinstance(fit, _core.Fit) and model.is_process:
+        kept = fit.kept
+        vars(model)["factors"] = kept if earlier or kept.bytes <= MOST_KEPT_BYTES else None
+    return model
 
 
 def solve_ridge(

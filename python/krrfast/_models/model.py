@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,8 +16,12 @@ from .._engines.task import CORE_BACKENDS
 from .._files.archive import Record
 from .._problem.kernels import PRECOMPUTED
 from .._problem.samples import Samples, as_core_rows
-from .._runtime.memory import memory_budget
+from .._problem.warps import Warp
 from .._runtime.threads import team
+from .process import Process
+
+# Features are warped this many at a time, so that predicting needs constant memory.
+WARPED_AT_ONCE = 2**18
 
 
 def log_likelihoods(amplitudes: Iterable[float], log_det: float, rows: int) -> Floats:
@@ -27,7 +32,7 @@ def log_likelihoods(amplitudes: Iterable[float], log_det: float, rows: int) -> F
 
 @dataclass(eq=False)
 class Model:
-    """f(z) = b + Σ αⱼ k(z, xⱼ). It owns its arrays.
+    """f(z) = b + Σ αⱼ k(z, xⱼ), for warped z and xⱼ. It owns its arrays.
 
     ``coefficients`` and ``intercepts`` hold high parts, then low parts, on their first axis.
     So does ``dipoles``, the pⱼ of the terms −2 k′(d²) pⱼ·(z − xⱼ) that a fit to gradients adds.
@@ -52,6 +57,13 @@ class Model:
     amplitudes: Floats
     log_likelihoods: Floats
     dipoles: Floats | None = None  # (2, centres, outputs * features)
+    # Format 1 has none of the following.
+    warps: Floats | None = None
+    ranges: Floats | None = None  # that the warps refer to
+    # The `Samples` fields that the centres do not give. An approximation has a part of its rows.
+    training: Record | None = None
+
+    factors: ClassVar[Any] = None  # what the fit has left, as `_core.KeptFactors`; never saved
 
     def to_record(self) -> Record:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -59,17 +71,35 @@ class Model:
     def __getstate__(self) -> Record:
         return self.to_record()
 
-    def _observe(self, x: Floats) -> _core.Observations:
-        return _core.Observations(self.kernel, self.scales, x, None, self.dipoles is not None)
+    @property
+    def warp(self) -> Warp | None:
+        return None if self.warps is None or self.ranges is None else Warp(self.warps, self.ranges)
+
+    def warped(self, z: Floats, threads: int | None) -> Floats:
+        return z if (warp := self.warp) is None else warp.apply(z, threads)
 
     @cached_property
     def _expansion(self) -> _core.Expansion:
-        rows = as_core_rows(self.coefficients, self.dipoles)
-        centres = self._observe(self.centres)
+        rows, gradients = as_core_rows(self.coefficients, self.dipoles), self.dipoles is not None
+        centres = _core.Observations(self.kernel, self.scales, self.centres, None, gradients)
         return _core.Expansion(centres, self.sigma, rows, self.intercepts, self.extended)
+
+    @cached_property
+    def _array_expansion(self) -> ArrayExpansion:
+        terms = (self.centres, self.sigma, self.coefficients[0], self.intercepts[0])
+        return ArrayExpansion(self.backend, self.kernel, self.scales, *terms)
 
     def predict(self, z: Floats, backend: str, threads: int | None) -> Floats:
         """Of shape (points, outputs)."""
+        if self.warps is None:
+            return self.evaluate(z, backend, threads)
+        out, step = np.empty((len(z), len(self.amplitudes))), 1 + WARPED_AT_ONCE // z.shape[1]
+        for rows in (slice(k, k + step) for k in range(0, len(z), step)):
+            out[rows] = self.evaluate(self.warped(z[rows], threads), backend, threads)
+        return out
+
+    def evaluate(self, z: Floats, backend: str, threads: int | None) -> Floats:
+        """As `predict`, for points that are warped already."""
         if self.kernel == PRECOMPUTED and len(self.support) < self.n_given:
             z = z.take(self.support, axis=1)
         if backend == self.backend and backend not in CORE_BACKENDS:
@@ -81,50 +111,60 @@ class Model:
         """Of shape (points, outputs, features)."""
         if self.kernel == PRECOMPUTED:
             raise ValueError("a precomputed kernel has no features to take a gradient in")
+        points = self.warped(z, threads)
         with team(threads, blas=(blas := self.backend == "blas")) as count:
-            return self._expansion.gradient(z, count, blas).reshape(len(z), -1, z.shape[1])
+            slopes = self._expansion.gradient(points, count, blas)
+        if warp := self.warp:
+            slopes *= warp.slopes(z, len(self.amplitudes), threads)
+        return slopes.reshape(len(z), -1, z.shape[1])
 
     @property
-    def _is_process(self) -> bool:
+    def is_process(self) -> bool:
         """Whether it knows the Gaussian process that it is the mean of."""
         return self.kernel != PRECOMPUTED and not self.approximate
 
-    def _factorise(self, direct: bool, threads: int | None) -> _core.Posterior:
-        # Only the shape of the labels matters, and the coefficients have it.
-        labels, slopes = self.coefficients[0], None if self.dipoles is None else self.dipoles[0]
-        rows = (self.centres, labels, self.weights, self.intercept, self.support, self.n_given)
-        data = Samples(self.kernel, self.scales, *rows, slopes).to_core()
-        with team(threads, blas=(blas := self.backend == "blas")) as count:
-            return _core.Posterior(data, self.sigma, self.lam, direct, memory_budget, count, blas)
+    def samples(self, threads: int | None) -> Samples:
+        """What it was trained on. Format 1 kept no labels, but α is their residual over λ / w."""
+        if self.training is None:
+            x, shrink, slopes = self.centres, self.lam / self.weights[:, np.newaxis], None
+            labels = self.evaluate(x, "native", threads) + shrink * self.coefficients[0]
+            if self.dipoles is not None:
+                slopes = self.gradient(x, threads).reshape(len(x), -1) + shrink * self.dipoles[0]
+            self.training = {"labels": labels, "gradients": slopes}
+        rows = {"x": self.centres, "weights": self.weights, "kept": self.support, **self.training}
+        rest = {"intercept": self.intercept, "n_given": self.n_given, "warp": self.warp}
+        return Samples(self.kernel, self.scales, **rows, **rest)
+
+    def _factorise(self, direct: bool, threads: int | None) -> Process:
+        options = {"blas": self.backend == "blas", "direct": direct}
+        samples = self.samples(threads)
+        return Process(samples, self.sigma, self.lam, threads, kept=self.factors, **options)
+
+    def process(self, threads: int | None) -> Process:
+        """The first call may factorise the kernel matrix, and keeps it."""
+        if not self.is_process:
+            raise ValueError(
+                "return_std and return_cov need an exact model (rank=None) with a named kernel"
+            )
+        if "_process" not in vars(self):
+            self._process = self._factorise(False, threads)
+        return self._process
 
     def deviation(self, z: Floats, threads: int | None) -> Floats:
-        """Of shape (points, outputs). The first call factorises the kernel matrix, and keeps it."""
-        if not self._is_process:
-            raise ValueError("return_std needs an exact model (rank=None) with a named kernel")
-        if "_posterior" not in vars(self):
-            self._posterior = self._factorise(False, threads)
-        constant = np.ones(len(z)) if self.intercept else None
-        with team(threads, blas=(blas := self.backend == "blas")) as count:
-            variances = self._posterior.variance(self._observe(z), constant, count, blas)
+        """Of shape (points, outputs)."""
+        variances = self.process(threads).variance(self.warped(z, threads), threads)
         return np.outer(np.sqrt(variances), self.amplitudes)
+
+    def covariance(self, z: Floats, threads: int | None) -> Floats:
+        """Of shape (points, points, outputs)."""
+        unit = self.process(threads).variance(self.warped(z, threads), threads, whole=True)
+        return unit[..., np.newaxis] * self.amplitudes**2
 
     def log_likelihood(self, threads: int | None) -> float:
         """Summed over outputs. If the fit had no determinant, the first call finds one."""
-        if self._is_process and np.isnan(self.log_likelihoods).any():
-            rows = len(self.centres) * (1 if self.dipoles is None else 1 + self.centres.shape[1])
+        if self.is_process and np.isnan(self.log_likelihoods).any():
+            rows = len(self.centres) * self.samples(threads).width
             with suppress(MemoryError):
                 log_det = self._factorise(True, threads).log_det
                 self.log_likelihoods = log_likelihoods(self.amplitudes, log_det, rows)
         return float(sum(self.log_likelihoods.tolist()))
-
-    @cached_property
-    def _array_expansion(self) -> ArrayExpansion:
-        return ArrayExpansion(
-            self.backend,
-            self.kernel,
-            self.scales,
-            self.centres,
-            self.sigma,
-            self.coefficients[0],
-            self.intercepts[0],
-        )

@@ -37,6 +37,7 @@ class Problem:
 
     samples: Samples
     loss: Loss
+    twins: Indices  # rows with one number are equal, or nearly so
     folds: Sequence[Fold]
     # For leave-one-out, the one fold holds nothing out. Each run of its training rows is left out
     # in turn, and these are where the runs start, and where the last one ends.
@@ -59,6 +60,10 @@ class Problem:
     def weights(self) -> Floats:
         return np.hstack([part.weights for part in (self.samples, self.test) if part])
 
+    def within(self, rows: Indices, groups: Indices) -> "Problem":
+        """Leave-one-out among these rows alone. ``groups`` has a number for every row."""
+        return leave_out(self.samples.subset(rows), self.twins[rows], groups[rows], self.loss)
+
     def as_folds(self, count: int | None = None) -> Self:
         """Leave-one-out by refits: one for each group, or for each of ``count`` shuffled folds."""
         assert self.groups is not None
@@ -66,6 +71,11 @@ class Problem:
         fold = _shuffled_folds(len(sizes), min(count, len(sizes))) if count else range(len(sizes))
         numbers[self.folds[0][0]] = np.repeat(fold, sizes)
         return replace(self, folds=list(_complements(numbers)), groups=None)
+
+
+def shuffled(n: int, seed: int = 0) -> Indices:
+    """A fixed order, because scientific data often arrives sorted."""
+    return np.random.default_rng(seed).permutation(n)
 
 
 def is_leave_one_out(cv: Any) -> bool:
@@ -89,7 +99,7 @@ def _shuffled_folds(n: int, count: int) -> Indices:
     return assignment
 
 
-def _group_numbers(groups: ArrayLike, n: int) -> Indices:
+def group_numbers(groups: ArrayLike, n: int) -> Indices:
     if np.shape(groups) != (n,):
         raise ValueError(f"groups must have one entry for each of {n} rows, not {np.shape(groups)}")
     names = np.asarray(groups)
@@ -104,9 +114,18 @@ def _group_numbers(groups: ArrayLike, n: int) -> Indices:
     return numbers
 
 
-def _splits(cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, n: int) -> Iterable[Any]:
+def _splits(
+    cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, twins: Indices
+) -> Iterable[Any]:
+    """``twins`` has a number for each of the caller's rows."""
     if cv is None or isinstance(cv, int | np.integer):
-        units = np.arange(n) if groups is None else _group_numbers(groups, n)
+        units = (
+            np.unique(twins, return_inverse=True)[1]
+            if groups is None
+            else group_numbers(groups, len(twins))
+        )
+        if groups is None and units.max() + 1 < cv:  # There are too few distinct rows for that.
+            units = np.arange(len(twins))
         n_units = int(units.max()) + 1
         count = min(n_units, GROUP_FOLDS) if cv is None else cv
         count = as_count(count, "cv", minimum=2, maximum=n_units)
@@ -143,40 +162,44 @@ def _as_fold(split: Any, number: int, renumbered: Indices) -> Fold:
     return sides[0], sides[1]
 
 
-def leave_out(samples: Samples, numbers: Indices, loss: Loss) -> Problem:
-    """Leaves out the rows of each number in turn."""
+def leave_out(samples: Samples, twins: Indices, numbers: Indices, loss: Loss) -> Problem:
+    """Leaves out the rows of each number in turn, or each row if they all have one number."""
     order = np.argsort(numbers, kind="stable")
     starts = np.flatnonzero(np.diff(numbers[order], prepend=-1, append=-1))
-    if len(starts) < 3:
-        raise ValueError("groups must name at least two groups of positive sample_weight")
-    return Problem(samples, loss, [(order, np.arange(0))], starts)
+    starts = starts if len(starts) > 2 else np.arange(len(order) + 1)
+    return Problem(samples, loss, twins, [(order, np.arange(0))], starts)
 
 
 def cross_validation(
-    samples: Samples, cv: Any, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, loss: Loss
+    samples: Samples, twins: Indices, cv: Any, X: ArrayLike, y: ArrayLike, groups: Any, loss: Loss
 ) -> Problem:
-    """Held-out rows count with their sample weights."""
+    """Held-out rows count with their sample weights. Twins stay together unless told otherwise."""
     n = len(samples.x)
     if n < 2:
         raise ValueError("cross-validation needs two rows of X with positive weight, not 1 sample")
     if is_leave_one_out(cv) and groups is None:
-        return leave_out(samples, np.arange(n), loss)
-    if is_leave_one_out(cv) and groups is not None and cv is not None:
-        units = _group_numbers(groups, samples.n_given)
-        # In the order of as many shuffled folds.
-        return leave_out(
-            samples, _shuffled_folds(*[units.max() + 1] * 2)[units[samples.kept]], loss
-        )
+        return leave_out(samples, twins, twins if cv is None else np.arange(n), loss)
+    if is_leave_one_out(cv) and cv is not None:
+        units = group_numbers(groups, samples.n_given)
+        count = int(units.max()) + 1
+        numbers = _shuffled_folds(count, count)[units[samples.kept]]  # as for that many folds
+        if numbers.min() == numbers.max():
+            raise ValueError("groups must name at least two groups of positive sample_weight")
+        return leave_out(samples, twins, numbers, loss)
+    all_twins = np.arange(samples.n_given)
+    all_twins[samples.kept] = samples.kept[twins]
     renumbered = np.full(samples.n_given, -1, np.intp)
     renumbered[samples.kept] = np.arange(n)
-    splits = enumerate(_splits(cv, X, y, groups, samples.n_given))
+    splits = enumerate(_splits(cv, X, y, groups, all_twins))
     folds = [fold for k, split in splits if (fold := _as_fold(split, k, renumbered))[1].size]
     if not folds:
         raise ValueError("cv holds out no row of positive weight")
-    return Problem(samples, loss, folds)
+    return Problem(samples, loss, twins, folds)
 
 
-def hold_out(samples: Samples, X: ArrayLike, y: ArrayLike, test: Any, loss: Loss) -> Problem:
+def hold_out(
+    samples: Samples, twins: Indices, X: ArrayLike, y: ArrayLike, test: Any, loss: Loss
+) -> Problem:
     """One fold that trains on all the samples."""
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise ValueError("test must be (Z, yz) or (Z, yz, weights)")
@@ -196,14 +219,15 @@ def hold_out(samples: Samples, X: ArrayLike, y: ArrayLike, test: Any, loss: Loss
         z, labels, weights = z[weights > 0], labels[weights > 0], weights[weights > 0]
     if samples.precomputed and n < samples.n_given:
         z = z.take(samples.kept, axis=1)
+    z = samples.warp.apply(z, 1) if samples.warp else z
     fold = (np.arange(n), np.arange(n, n + len(z)))
-    return Problem(samples, loss, [fold], test=TestSet(z, labels, weights))
+    return Problem(samples, loss, twins, [fold], test=TestSet(z, labels, weights))
 
 
 def nested(problem: Problem, sizes: Sequence[int], seed: int) -> Problem:
     """The same held-out rows, trained on the first rows of one shuffle."""
     problem = problem if problem.groups is None else problem.as_folds()
-    place = np.argsort(np.random.default_rng(seed).permutation(problem.samples.n_given))
+    place = np.argsort(shuffled(problem.samples.n_given, seed))
     place = place[problem.samples.kept]
     if (available := min(len(training) for training, _ in problem.folds)) < sizes[-1]:
         raise ValueError(

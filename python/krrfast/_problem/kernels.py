@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._base.checks import Floats, as_choice, as_grid, as_rows, as_scalar
+from .._base.checks import Floats, as_choice, as_grid, as_rows, as_scalar, by_name
 from .._runtime.memory import require_memory
 from .._runtime.threads import team
 
@@ -14,11 +14,11 @@ SMOOTH_KERNELS = ("gaussian", "matern32", "matern52", "cauchy")
 PRECOMPUTED = "precomputed"
 
 
-def as_scales(feature_scales: ArrayLike | None, n_features: int) -> Floats | None:
-    """One positive scale per feature, or None."""
+def as_scales(feature_scales: ArrayLike | None, X: ArrayLike, n_features: int) -> Floats | None:
+    """One positive scale for each feature of ``X``, or None."""
     if feature_scales is None:
         return None
-    scales = as_grid(feature_scales, "feature_scales")
+    scales = as_grid(by_name(feature_scales, X, "feature_scales"), "feature_scales")
     if len(scales) != n_features:
         raise ValueError(
             f"feature_scales has {len(scales)} entries, but X has {n_features} features"
@@ -68,14 +68,15 @@ def kernel_matrix(
     - ``"matern52"``: (1 + r + r² / 3) exp(−r), with r = √5 d / σ
     - ``"cauchy"``: 1 / (1 + d² / σ²)
 
-    Feature k has the length scale ``sigma * feature_scales[k]``. Distances come from differences
+    Feature k has the length scale ``sigma * feature_scales[k]``. If ``X`` is a table, scales and
+    columns with names are matched by them. Distances come from differences
     of coordinates, so they are as accurate far from the origin as near it.
     """
     kernel = as_choice(kernel, "kernel", KERNELS)
     sigma = as_scalar(sigma, "sigma")
     x = as_rows(X, "X")
-    z = None if Z is None else as_queries(Z, "Z", x.shape[1])
-    scales = as_scales(feature_scales, x.shape[1])
+    z = None if Z is None else as_queries(by_name(Z, X, "Z", "columns"), "Z", x.shape[1])
+    scales = as_scales(feature_scales, X, x.shape[1])
     require_memory(8.0 * len(x) * len(x if z is None else z), "the kernel matrix")
     with team(threads) as count:
         return _core.kernel_matrix(kernel, scales, x, z, sigma, count)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._base.checks import Floats, as_choice, as_grid, as_rows
+from .._base.checks import Floats, Indices, as_choice, as_grid, as_rows
 from .._runtime.threads import team
 from .kernels import KERNELS, as_scales
 
@@ -40,12 +40,19 @@ class Regions:
         return names if np.ndim(sigma) else str(names[0])
 
 
-def find_regions(
-    kernel: str, scales: Floats | None, x: Floats, threads: int | None
-) -> Regions | None:
-    """For checked arguments. None if there is only one distinct row."""
+def find_twins(scales: Floats | None, x: Floats, threads: int | None) -> Indices:
+    """For each row, the first of those that equal it or nearly do, by the data's own spacing."""
     with team(threads) as count:
-        found = Regions(*_core.spacing(kernel, scales, x, count))
+        return _core.first_twins(scales, x, count)
+
+
+def find_regions(
+    kernel: str, scales: Floats | None, x: Floats, twins: Indices, threads: int | None
+) -> Regions | None:
+    """For checked arguments. Rows with one number in ``twins`` count once. None if all have one."""
+    _, first, inverse = np.unique(twins, return_index=True, return_inverse=True)
+    with team(threads) as count:
+        found = Regions(*_core.spacing(kernel, scales, x, first[inverse], count))
     return found if found.sigma_l > 0 else None
 
 
@@ -56,13 +63,14 @@ def regions(
     feature_scales: ArrayLike | None = None,
     threads: int | None = None,
 ) -> Regions:
-    """The `Regions` of the rows of ``X``, among which repeated rows count once.
+    """The `Regions` of the rows of ``X``, among which those that are equal or nearly so count once.
 
     They are exact up to 20,000 distinct rows, and come from a fixed sample beyond that.
     """
     kernel = as_choice(kernel, "kernel", KERNELS)
     x = as_rows(X, "X")
-    found = find_regions(kernel, as_scales(feature_scales, x.shape[1]), x, threads)
+    scales = as_scales(feature_scales, X, x.shape[1])
+    found = find_regions(kernel, scales, x, find_twins(scales, x, threads), threads)
     if found is None:
         raise ValueError("X needs at least two distinct rows to have a length scale")
     return found

@@ -1,7 +1,7 @@
 """Checked training data, as sweeps and fits both take it."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,10 @@ from .._base.checks import (
     as_flag,
     as_rows,
     as_weights,
+    by_name,
 )
 from .kernels import KERNELS, PRECOMPUTED, SMOOTH_KERNELS, as_scales, as_symmetric
+from .warps import Warp, as_warp, ranges_of
 
 
 class TestSet(NamedTuple):
@@ -51,6 +53,7 @@ class Samples:
     kept: Indices  # the caller's row for each row here
     n_given: int
     gradients: Floats | None = None  # (rows, outputs * features)
+    warp: Warp | None = None  # that x and the gradients have been through
 
     @property
     def precomputed(self) -> bool:
@@ -66,6 +69,40 @@ class Samples:
         """The median of the weighted kernel's diagonal. Only λ divided by it has a meaning."""
         diagonal = np.abs(np.diagonal(self.x)) if self.precomputed else 1.0
         return float(np.median(self.weights * diagonal)) or 1.0
+
+    def subset(self, rows: Indices) -> Self:
+        x = self.x[np.ix_(rows, rows)] if self.precomputed else self.x[rows]
+        slopes = None if self.gradients is None else self.gradients[rows]
+        parts = {name: getattr(self, name)[rows] for name in ("labels", "weights", "kept")}
+        return replace(self, x=x, gradients=slopes, **parts)
+
+    def warped(self, warp: Warp, threads: int | None) -> Self:
+        slopes = self.gradients
+        if slopes is not None:
+            slopes = slopes / warp.slopes(self.x, self.labels.shape[1], threads)
+        return replace(self, x=warp.apply(self.x, threads), gradients=slopes, warp=warp)
+
+    def spread(self, values: Floats) -> Floats:
+        """Values for these rows, in the caller's rows. The others are NaN."""
+        rows = np.full((self.n_given, *values.shape[1:]), np.nan)
+        rows[self.kept] = values
+        return rows
+
+    def reach(self, margin: float) -> Floats:
+        """The range of each feature here, widened at both ends by that share of its given range."""
+        ends = ranges_of(self.x)
+        # Rounding alone may move a feature that is constant.
+        widen = np.array([-1, 1]) * np.fmax(
+            margin * np.diff(ends), 1e-6 * np.abs(ends[:, :1]) * (np.diff(ends) == 0)
+        )
+        if not self.warp:
+            return np.asarray(ends + widen)
+        given = self.warp.ranges + np.array([-margin, margin]) * np.diff(self.warp.ranges)
+        first = self.warp.apply(given.T.copy(), 1).T
+        # Rows that were added later may lie beyond the range that the warp refers to.
+        return np.where(
+            self.warp.rates[:, None] == 0, ends + widen, ranges_of(np.c_[ends, first].T)
+        )
 
     def to_core(self, test: TestSet | None = None) -> _core.Data:
         width, z = self.width, test.x if test else None
@@ -121,12 +158,19 @@ def as_samples(
     *,
     kernel: str = "gaussian",
     feature_scales: ArrayLike | None = None,
+    feature_warps: ArrayLike | None = None,
+    feature_ranges: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
-    fit_intercept: bool = False,
+    fit_intercept: object = False,
     gradients: ArrayLike | None = None,
     threads: int | None = None,
+    named: ArrayLike | None = None,
 ) -> Samples:
-    """Check the arguments that describe a regression, and drop the rows of zero weight."""
+    """Check the arguments that describe a regression, and drop the rows of zero weight.
+
+    ``named`` is the table that ``X`` was taken from, if that has lost its column names.
+    """
+    named = X if named is None else named
     kernel = as_choice(kernel, "kernel", (*KERNELS, PRECOMPUTED))
     intercept = as_flag(fit_intercept, "fit_intercept")
     x = as_rows(X, "X")
@@ -137,15 +181,19 @@ def as_samples(
             f"y is below {SMALLEST:g} everywhere, so its squares would vanish: rescale it"
         )
     weights = as_weights(sample_weight, "sample_weight", n)
+    if set(getattr(gradients, "columns", [None])) == set(getattr(named, "columns", ())):
+        gradients = by_name(gradients, named, "gradients", "columns")
     slopes = None if gradients is None else _as_gradients(gradients, kernel, x, y)
     if kernel == PRECOMPUTED:
-        if feature_scales is not None:
-            raise ValueError("feature_scales cannot apply to a precomputed kernel")
+        if feature_scales is not None or feature_warps is not None:
+            raise ValueError(
+                "feature_scales and feature_warps cannot apply to a precomputed kernel"
+            )
         x = as_symmetric(x, "X", threads)
-    scales = as_scales(feature_scales, x.shape[1])
-    (kept,) = weights.nonzero()
-    if len(kept) < n:
-        x = x[np.ix_(kept, kept)] if kernel == PRECOMPUTED else x[kept]
-        labels, weights = labels[kept], weights[kept]
-        slopes = None if slopes is None else slopes[kept]
-    return Samples(kernel, scales, x, labels, weights, intercept, kept, n, slopes)
+    scales = as_scales(feature_scales, named, x.shape[1])
+    samples = Samples(kernel, scales, x, labels, weights, intercept, np.arange(n), n, slopes)
+    if sample_weight is not None and not weights.all():
+        samples = samples.subset(np.flatnonzero(weights))
+    if feature_warps is None:
+        return samples
+    return samples.warped(as_warp(feature_warps, feature_ranges, named, samples.x), threads)

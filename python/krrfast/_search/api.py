@@ -11,6 +11,7 @@ from .._files.atomic import PathLike
 from .._problem import folds
 from .._problem.samples import as_samples
 from .._runtime.progress import Progress
+from .curves import trace_curve
 from .landscape import Landscape, LearningCurve
 from .run import Search
 
@@ -23,6 +24,8 @@ def sweep(
     *,
     kernel: str = "gaussian",
     feature_scales: ArrayLike | None = None,
+    feature_warps: ArrayLike | None = None,
+    feature_ranges: ArrayLike | None = None,
     test: Sequence[ArrayLike] | None = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
@@ -49,9 +52,13 @@ def sweep(
     - ``sigmas``, ``lams``: the grids, in any order. None chooses one from the data, extends it
       while the best cell lies on an edge, and refines it around that cell.
     - ``kernel``, ``feature_scales``: as in `kernel_matrix`.
+    - ``feature_warps``, ``feature_ranges``: a w for each feature, and its (low, high), which by
+      default is that of ``X``. With u from −1 to 1 over that range, the feature is first changed to
+      (exp(w u) − 1) / w, in its own unit. Past |u| = 1.25 that goes on as a straight line.
     - ``test``: ``(Z, yz)`` or ``(Z, yz, weights)``, to score on those points.
     - ``cv``: ``"loo"``, a number of shuffled folds, a scikit-learn splitter or (train, test) index
-      pairs. With neither ``test`` nor ``cv``, leave-one-out.
+      pairs. With neither ``test`` nor ``cv``, leave-one-out. By default and with a number of folds,
+      rows that are equal or nearly so are held out together.
     - ``groups``: a label for each row; rows of one group are held out together. ``"loo"`` then
       leaves out each group without refits, and the default uses up to ten folds.
     - ``sample_weight``: the wᵢ, which also weigh the held-out rows in cross-validation.
@@ -80,6 +87,8 @@ def sweep(
         y,
         kernel=kernel,
         feature_scales=feature_scales,
+        feature_warps=feature_warps,
+        feature_ranges=feature_ranges,
         sample_weight=sample_weight,
         fit_intercept=fit_intercept,
         gradients=gradients,
@@ -88,7 +97,9 @@ def sweep(
     search = Search(
         sigmas, lams, metric, rank, precision, backend, threads, executor, checkpoint, progress
     )
-    return search.run(search.pose(samples, X, y, test, cv, groups))[0]
+    (scan,) = search.run(search.pose(samples, X, y, test, cv, groups))
+    search.warn_about_best(scan)
+    return scan
 
 
 def learning_curve(
@@ -99,8 +110,11 @@ def learning_curve(
     lams: ArrayLike | None = None,
     *,
     seed: int = 0,
+    repeats: int = 1,
     kernel: str = "gaussian",
     feature_scales: ArrayLike | None = None,
+    feature_warps: ArrayLike | None = None,
+    feature_ranges: ArrayLike | None = None,
     test: Sequence[ArrayLike] | None = None,
     cv: Any = None,
     groups: ArrayLike | None = None,
@@ -120,7 +134,8 @@ def learning_curve(
 
     A size trains on that many of a fold's training rows of positive weight, taken in the order of
     ``numpy.random.default_rng(seed).permutation(n)``, so the subsets are nested and share work.
-    With neither ``test`` nor ``cv`` there are five folds. The other arguments are `sweep`'s.
+    ``repeats`` averages over that many orders, with the seeds from ``seed`` on, on the grid of the
+    first. With neither ``test`` nor ``cv`` there are five folds. The other arguments are `sweep`'s.
     """
     given = [as_count(size, "sizes") for size in np.ravel(sizes).tolist()]
     if not given:
@@ -134,15 +149,19 @@ def learning_curve(
         y,
         kernel=kernel,
         feature_scales=feature_scales,
+        feature_warps=feature_warps,
+        feature_ranges=feature_ranges,
         sample_weight=sample_weight,
         fit_intercept=fit_intercept,
         gradients=gradients,
         threads=threads,
     )
-    ascending = sorted(set(given))
     search = Search(
         sigmas, lams, metric, rank, precision, backend, threads, executor, checkpoint, progress
     )
     problem = search.pose(samples, X, y, test, cv, groups)
-    found = search.run(folds.nested(problem, ascending, as_count(seed, "seed", minimum=0)))
-    return LearningCurve(np.array(given), tuple(found[ascending.index(size)] for size in given))
+    first = as_count(seed, "seed", minimum=0)
+    seeds = range(first, first + as_count(repeats, "repeats"))
+    curve = trace_curve(search, problem, given, seeds, groups)
+    search.warn_about_best(curve.landscapes[int(np.argmax(given))])
+    return curve

@@ -36,6 +36,8 @@ class Driver:
     checkpoint: Checkpoint
     plan: Callable[[int], object]  # is told of units of work as they become known
     advance: Callable[[int], object]  # and as they finish
+    keep: bool = False  # whether ``kept`` is wanted. It is that of the last line that was run.
+    kept: Floats | None = None
     refusal: str = ""  # what the first line that did not fit into memory needed
 
     def evaluate(self, sigmas: Floats, lams: Floats) -> Cells:
@@ -72,7 +74,7 @@ class Driver:
                     missing.append(line)
             batch = self.runner.lines_per_task(cost * len(folds), len(lines) * len(units))
             tasks += [
-                Task(backend, stage, missing[k : k + batch], folds, memory)
+                Task(backend, stage, missing[k : k + batch], folds, memory, self.keep)
                 for k in range(0, len(missing), batch)
             ]
         self.advance(len(results))
@@ -89,4 +91,6 @@ class Driver:
             for folds in units[1:]:
                 scores = pool(problem.loss, scores, results[folds.start, sigma].scores)
             pooled.append(Result(scores, results[0, sigma].method))
+        if self.keep:
+            self.kept = np.hstack([results[folds.start, sigma].kept for folds in units])  # type: ignore[arg-type]
         return pooled

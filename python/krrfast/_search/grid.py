@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _core
 from .._base.checks import LARGEST, SMALLEST, Floats
 from .._engines.task import Stage
 from .._problem.regions import Regions
@@ -12,8 +13,8 @@ from .driver import Cells, Driver
 
 # A bound on the rounds of growth. Each can widen σ sixfold, so this spans twelve decades.
 ROUNDS = 16
-# How far λ may go, in decades from the kernel's diagonal. At the top every model is a constant.
-LOWEST_LAM, HIGHEST_LAM = -20, 8
+# How high λ may go, in decades from the kernel's diagonal. There every model is a constant.
+HIGHEST_LAM = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Pace:
 FINE = Pace(0.002, (2, 6), (1 / 4, 1 / 2), 2, 3, range(-16, 5), range(-8, 0), range(1, 5))
 # For those that factorise anew for each λ. An error changes by 5% from one set of folds to another.
 COARSE = Pace(0.05, (2,), (1 / 2,), 2, 1, range(-22, -9, 6), range(-4, -3), range(4, 5))
+# From a start that the likelihood has found, whose λ it counts from. The valley is close, and a gain
+# under 2% is within the luck of the held-out rows.
+NEAR = Pace(0.02, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-8, 0, 2), range(1, 5))
 
 
 def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
@@ -64,15 +68,27 @@ def _pace(driver: Driver, regions: Regions | None, decade: int) -> Pace:
 
 
 def search_grid(
-    driver: Driver, sigmas: Floats | None, lams: Floats | None, regions: Regions | None, decade: int
+    driver: Driver,
+    sigmas: Floats | None,
+    lams: Floats | None,
+    regions: Regions | None,
+    decade: int,
+    start: tuple[float, float] | None,
 ) -> "Grid":
     """Evaluates the given values, and chooses those that are None. λ has the unit 10^decade."""
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
+    first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
+    if start and pace is FINE:
+        pace = NEAR
+        first = (
+            start[0] * np.array([1 / 1.25, 1, 1.25]),
+            pace.starting_lams(round(math.log10(start[1]))),
+        )
     grid = Grid(
         driver,
         pace,
-        _starting_sigmas(regions, pace) if sigmas is None else np.unique(sigmas),
-        pace.starting_lams(decade) if lams is None else np.unique(lams),
+        first[0] if sigmas is None else np.unique(sigmas),
+        first[1] if lams is None else np.unique(lams),
     )
     grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None else None)
     return grid
@@ -91,6 +107,10 @@ class Grid:
         self.cells = self.driver.evaluate(self.sigmas, self.lams)
         self._floor = self.driver.engines.core.floor
         self._looked_below = 0.0
+        # The first whole decade at which a singular kernel can be vouched for.
+        s = self.driver.engines.problem.samples
+        self._lowest = math.ceil(math.log10(5 * _core.least_lambda(len(s.x), self.driver.extend)))
+        self._lowest = self._lowest if self.driver.extend else min(self._lowest, -20)
 
     def improve(self, *, sigmas: bool, lam_decade: int | None) -> None:
         """Extends and refines the σ if ``sigmas``, and the λ if their unit is given."""
@@ -121,7 +141,7 @@ class Grid:
         # Noisy data needs a λ over three decades above the edge, and gains a quarter or more from
         # it. Less is then not worth a look.
         noisy = self.lams[error[row].argmin()] > 2e3 * self.lams[0] and error[row, 0] > 1.25 * best
-        settled = noisy or self.pace is COARSE or self._looked_below == self.lams[0]
+        settled = noisy or self.pace is not FINE or self._looked_below == self.lams[0]
         if settled or not self._floor < best < np.inf:
             return False
         self._looked_below = self.lams[0]
@@ -146,7 +166,7 @@ class Grid:
 
     def _more_lams(self, decade: int) -> list[float]:
         low, high = np.round(2 * np.log10(self.lams[[0, -1]]))
-        lowest, steps = decade + LOWEST_LAM, []
+        lowest, steps = decade + self._lowest, []
         if low > 2 * lowest and self._lower_lam_helps(10.0**lowest):
             steps += [low + step for step in self.pace.lower]
         if self._falls_toward(2, -1, self.pace.gain):

@@ -129,18 +129,36 @@ class Landscape:
 
 @dataclass(frozen=True, eq=False)
 class LearningCurve:
-    """One `Landscape` in ``landscapes`` for each of the training ``sizes``, in the order given."""
+    """The held-out error against the training size.
+
+    - ``sizes``: in the order given.
+    - ``landscapes``: a `Landscape` for each size, with the mean error over the repeats.
+    - ``repeat_errors``: `errors` for each repeat, indexed [repeat, size]. A file of format 1 has
+      None.
+    """
 
     sizes: Indices
     landscapes: tuple[Landscape, ...]
+    repeat_errors: Floats | None = None
+
+    @property
+    def errors(self) -> Floats:
+        """The error to expect at each size: σ and λ are chosen on its training rows alone.
+
+        The choice is by leave-one-out, in the first fold if there are several.
+        """
+        return self.best_errors if self.repeat_errors is None else self.repeat_errors.mean(axis=0)
 
     @property
     def best_errors(self) -> Floats:
-        """The least reliable error at each size, or NaN if there is none."""
+        """The least reliable error at each size, or NaN if there is none.
+
+        That cell is chosen in hindsight, on the points that score it, so it flatters the model.
+        """
         return np.array([np.fmin.reduce(scan.error, axis=None) for scan in self.landscapes])
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """The best error against the training size, on logarithmic axes."""
+        """`errors` against the training size on logarithmic axes, in a band over the repeats."""
         from ..plotting import plot_learning_curve
 
         return plot_learning_curve(self, ax)
@@ -148,8 +166,12 @@ class LearningCurve:
     def save(self, path: PathLike) -> None:
         """Write a file that `load` reads. It replaces ``path`` only once it is complete."""
         landscapes = [scan._to_record() for scan in self.landscapes]
-        save(path, "LearningCurve", {"sizes": self.sizes, "landscapes": landscapes})
+        save(path, "LearningCurve", {**vars(self), "landscapes": landscapes})
 
     @classmethod
     def _from_record(cls, record: Record) -> Self:
-        return cls(record["sizes"], tuple(map(Landscape._from_record, record["landscapes"])))
+        return cls(
+            record["sizes"],
+            tuple(map(Landscape._from_record, record["landscapes"])),
+            record.get("repeat_errors"),
+        )

@@ -2,24 +2,24 @@
 
 import math
 import warnings
-from dataclasses import astuple, dataclass, replace
-from typing import Any
+from dataclasses import astuple, dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import Floats, as_choice, as_grid
-from .._base.errors import SelectionWarning
+from .._base.checks import Floats, Indices, as_choice, as_grid
+from .._base.errors import NumericalError, SelectionWarning
 from .._engines.engines import Engines
 from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, may_extend
 from .._files.atomic import PathLike
 from .._problem import folds
 from .._problem.folds import METRICS, Problem
-from .._problem.regions import Regions, find_regions
+from .._problem.regions import Regions, find_regions, find_twins
 from .._problem.samples import Samples
 from .._runtime.progress import Progress, progress_bar
 from .._runtime.threads import thread_count
-from .checkpoint import open_checkpoint
+from .checkpoint import Checkpoint, open_checkpoint
 from .driver import Driver
 from .executors import make_runner
 from .grid import FINE, search_grid
@@ -28,6 +28,13 @@ from .landscape import Landscape
 # With gradients, the default gives up leave-one-out for five folds where it would take this many
 # times longer, and more than about a tenth of a second for each σ.
 DEAR_RATIO, DEAR_COST = 4, 2e10
+
+
+class HeldOut(NamedTuple):
+    """For each sample, or NaN. One that is held out several times has the mean."""
+
+    residuals: Floats  # prediction less label: (rows, outputs)
+    variances: Floats  # of those, at unit amplitude. Only leave-one-out gives them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,33 +53,78 @@ class Search:
     progress: Progress = "auto"
     shares_checkpoint: bool = False
 
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """Clones have the same checkpoint, so it holds the sweeps of all of them."""
+        names = {field.name for field in fields(cls)}
+        return cls(
+            **{k: v for k, v in vars(estimator).items() if k in names}, shares_checkpoint=True
+        )
+
     def pose(
         self, samples: Samples, X: ArrayLike, y: ArrayLike, test: Any, cv: Any, groups: Any
     ) -> Problem:
         """What to hold out. Splitters and column names need ``X`` and ``y`` as they were given."""
         loss = METRICS[as_choice(self.metric, "metric", METRICS)]
+        twins = find_twins(samples.scales, samples.x, self.threads)
         if test is not None:
             if cv is not None or groups is not None:
                 raise ValueError(
                     "test cannot be combined with cv or groups: choose one way to hold out"
                 )
-            return folds.hold_out(samples, X, y, test, loss)
-        problem = folds.cross_validation(samples, cv, X, y, groups, loss)
-        if cv is None and problem.groups is not None and samples.gradients is not None:
+            return folds.hold_out(samples, twins, X, y, test, loss)
+        problem = folds.cross_validation(samples, twins, cv, X, y, groups, loss)
+        return self.cheapest(problem) if cv is None else problem
+
+    def cheapest(self, problem: Problem) -> Problem:
+        """Leave-one-out, or five folds in its place."""
+        if problem.groups is not None and problem.samples.gradients is not None:
             pooled = problem.as_folds(5)
-            if (regions := self._regions(samples, samples.x)) and (
+            if (regions := self._regions(problem, slice(None))) and (
                 _cost(problem, regions) > max(DEAR_RATIO * _cost(pooled, regions), DEAR_COST)
             ):
                 return pooled
         return problem
 
-    def _regions(self, samples: Samples, x: Floats) -> Regions | None:
-        if samples.precomputed:
+    def _regions(self, problem: Problem, rows: Indices | slice) -> Regions | None:
+        if (s := problem.samples).precomputed:
             return None
-        return find_regions(samples.kernel, samples.scales, x, self.threads)
+        return find_regions(s.kernel, s.scales, s.x[rows], problem.twins[rows], self.threads)
 
-    def run(self, problem: Problem) -> list[Landscape]:
-        """One landscape for each size of the problem."""
+    def held_out(self, problem: Problem, sigma: float, lam: float) -> HeldOut:
+        """The residuals behind one cell."""
+        s = problem.samples
+        engines = Engines(replace(problem, rank=s.as_rank(self.rank)))
+        runner = make_runner(engines, self.executor, self.threads, False)
+        backend = self.backend if self.backend in CORE_BACKENDS else "native"
+        with progress_bar(False, "") as counters:
+            driver = Driver(
+                engines,
+                backend,
+                may_extend(self.precision),
+                runner,
+                Checkpoint(),
+                *counters,
+                keep=True,
+            )
+            error = driver.evaluate(np.array([sigma]), np.array([lam])).error
+        if np.isnan(error).any() or driver.kept is None:
+            raise (
+                MemoryError(driver.refusal)
+                if driver.refusal
+                else NumericalError(
+                    f"the held-out errors at lam={lam:g} cannot be vouched for: raise it"
+                )
+            )
+        rows = np.concatenate([fold[problem.groups is None] for fold in problem.folds])
+        sums = np.zeros((len(s.x), len(driver.kept)))
+        np.add.at(sums, rows, driver.kept.T)
+        counts = np.bincount(rows, minlength=len(s.x))
+        means = sums / np.where(counts, counts, np.nan)[:, np.newaxis]
+        return HeldOut(means[:, :-1], means[:, -1])
+
+    def run(self, problem: Problem, start: tuple[float, float] | None = None) -> list[Landscape]:
+        """One landscape for each size of the problem. ``start`` is a σ and λ near the best."""
         sigmas = None if self.sigmas is None else as_grid(self.sigmas, "sigmas")
         lams = None if self.lams is None else as_grid(self.lams, "lams", allow_zero=True)
         extend, backend = may_extend(self.precision), as_choice(self.backend, "backend", BACKENDS)
@@ -81,9 +133,9 @@ class Search:
         problem = replace(problem, rank=samples.as_rank(self.rank))
         plain = not (problem.rank or problem.grouped) and samples.gradients is None
         backend = backend if plain or backend in CORE_BACKENDS else "native"
-        subsets = [samples.x[problem.folds[0][0][:size]] for size in problem.sizes] or [samples.x]
-        regions = [self._regions(samples, x) for x in subsets]
-        if sigmas is None:
+        subsets = [problem.folds[0][0][:size] for size in problem.sizes] or [slice(None)]
+        regions = [self._regions(problem, rows) for rows in subsets]
+        if sigmas is None and not start:
             for length in astuple(regions[-1]) if regions[-1] else [0.0]:
                 samples.require_length_scale(length)
         settings = (sigmas, lams, self.metric, problem.rank, self.precision, backend)
@@ -95,7 +147,7 @@ class Search:
             runner = make_runner(engines, self.executor, self.threads, self.checkpoint is not None)
             driver = Driver(engines, backend, extend, runner, opened[1], plan, advance)
             decade = math.trunc(math.log10(samples.lam_unit))
-            grid = search_grid(driver, sigmas, lams, regions[-1], decade)
+            grid = search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:
             if np.isnan(grid.cells.error).all():
                 raise MemoryError(driver.refusal)
@@ -115,9 +167,11 @@ class Search:
             )
             for k in range(len(regions))
         ]
-        if doubt := _doubt(landscapes[-1], automatic=sigmas is None):
-            _warn(doubt)
         return landscapes
+
+    def warn_about_best(self, scan: Landscape) -> None:
+        if doubt := _doubt(scan, automatic=self.sigmas is None):
+            _warn(doubt)
 
 
 def _cost(problem: Problem, regions: Regions) -> float:

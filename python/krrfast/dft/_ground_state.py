@@ -11,9 +11,9 @@ from .. import _core
 from .._base.checks import Floats, Indices
 from .._base.errors import NumericalError
 from .._models.model import Model
+from .._problem.folds import shuffled
 from .._runtime.threads import blas_team, team
 from ._family import Family, recover_potentials
-from ._training import shuffled
 
 FEWEST_DENSITIES = 6
 # How far a minimum may lie from the training densities, in units of the widest gap among them.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base.checks import Indices
-from .._problem.folds import Fold
+from .._problem.folds import Fold, shuffled
 from .._problem.samples import Samples
 from .._search.api import sweep
 
@@ -16,11 +16,6 @@ ENOUGH_HELD_OUT, MOST_TRAINING = 60, 160
 # The λ to choose from with derivatives. Below the first, a float64 factor can no longer be refined,
 # and a fit takes ten times as long. The others suit labels with noise.
 DERIVATIVE_LAMS = (1e-12, 1e-9, 1e-6, 1e-3)
-
-
-def shuffled(n: int) -> Indices:
-    """A fixed order, because training data often arrives sorted."""
-    return np.random.default_rng(0).permutation(n)
 
 
 def _folds(parts: Sequence[Indices]) -> list[Fold]:

@@ -1,0 +1,51 @@
+#include "bindings/data.hpp"
+#include "kernels/warp.hpp"
+#include "tasks/batch.hpp"
+#include "tasks/likelihood.hpp"
+
+namespace krr::bindings {
+
+void bind_tuning(py::module_& m) {
+  m.attr("LARGEST_WARP") = kLargestWarp;
+
+  m.def("warp", [](const Array& x, const Array& warps, const Array& ranges, bool with_slopes,
+                   int threads) {
+    const View<double> points = view(x), ends = view(ranges);
+    require(warps.size() == points.rows && ends.rows == 2 && ends.cols == points.rows,
+            "there must be a warp and a range for each feature");
+    const Array out({points.cols, points.rows}),
+        slopes({with_slopes ? points.cols : 0, points.rows});
+    const View<double> values = view(out), rates = with_slopes ? view(slopes) : View<double>{};
+    const double* w = warps.data();
+    compute(threads, [&] { warp(points, w, ends, values, rates); });
+    return std::pair(out, slopes);
+  });
+
+  m.def("tuning_loss",
+        [](const std::string& kernel, const Array& x, const Array& labels, const Array& weights,
+           const MaybeArray& unpenalised, const Array& parameters, bool extended, int threads) {
+          const Index n = view(x).cols;
+          const TuningSet set{kernel_named(kernel), view(x), view_rows(labels, n),
+                              view_rows(weights, n), view_rows(unpenalised, n)};
+          require(set.points.rows > 0 && parameters.size() == 2 * set.points.rows + 1,
+                  "the parameters do not match the features");
+          Array gradient(parameters.size());
+          const double* in = parameters.data();
+          double *out = gradient.mutable_data(), loss = 0;
+          compute(threads, [&] { loss = tuning_loss(set, in, extended, out); });
+          return std::pair(loss, gradient);
+        });
+
+  m.def("choose_batch", [](const Array& covariance, Index targets, double noise, Index count,
+                           int threads) {
+    const Array scratch({covariance.shape(0), covariance.size() / covariance.shape(0)},
+                        covariance.data());
+    const View<double> c = view(scratch);
+    require(c.rows == c.cols && count <= c.rows && targets <= c.rows, "there are too few points");
+    Ids chosen;
+    compute(threads, [&] { chosen = choose_batch(c, targets, noise, count); });
+    return to_indices(chosen);
+  });
+}
+
+}  // namespace krr::bindings

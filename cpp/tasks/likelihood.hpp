@@ -1,0 +1,37 @@
+// The loss that tuning minimises: the negative restricted log likelihood of the Gaussian process,
+// at the amplitude that suits each output best, averaged over the outputs and up to a constant.
+//
+// With P the inverse of the system with the unpenalised columns projected out, beta = P S y and m
+// the rows less those columns, it is (m log(y^T S beta) + log det (S K S + lambda) +
+// log det U^T H U) / 2. Its derivative by the system is (P - m beta beta^T / y^T S beta) / 2, so
+// one inverse gives all derivatives.
+#pragma once
+
+#include "kernels/kernel.hpp"
+#include "solve/data.hpp"
+
+namespace krr {
+
+struct Likelihood {
+  double loss;  ///< infinite if the factorisation broke down, and the derivatives are then zero
+  double by_log_lambda = 0;
+};
+
+/// For all the trainable samples. `by_features` gets the derivative by each sample's features, as
+/// samples by features.
+Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
+                      View<double> by_features);
+
+/// What the scales and warps of features are learned from. All views have a column for each point.
+struct TuningSet {
+  Kernel kernel;
+  View<double> points;  ///< with each feature between -1 and 1, and not constant
+  View<double> labels, weights, unpenalised;
+};
+
+/// The loss where each feature is warped, divided by its standard deviation, and then by its scale,
+/// with sigma = 1. `parameters` holds the log scales, the warps, and log lambda. `gradient` gets
+/// the derivative by each.
+double tuning_loss(const TuningSet& set, const double* parameters, bool extended, double* gradient);
+
+}  // namespace krr

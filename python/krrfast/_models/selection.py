@@ -1,0 +1,115 @@
+"""From the data to the chosen model: candidates, a sweep for each, and an honest error."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._base.checks import Floats, as_grid
+from .._base.errors import NumericalError
+from .._problem.folds import Loss, Problem
+from .._problem.samples import Samples, as_samples
+from .._search.evidence import spreads_of
+from .._search.landscape import Landscape
+from .._search.run import HeldOut, Search
+from .._search.tuning import Candidate, Wishes, find_candidates
+from .model import Model
+
+# All the rows strain a model more than a fold's did, so a cell at the edge of what can be vouched
+# for may be refused. Its neighbours are then tried, up to this many cells in all.
+MOST_REFITS = 20
+
+
+@dataclass(frozen=True)
+class Selection:
+    model: Model
+    problem: Problem  # with the model's samples
+    landscape: Landscape
+    held_out: HeldOut
+    optimism: float  # how many times larger than the held-out errors those on new data should be
+    error: float
+
+
+def _optimism(candidate: Candidate, scan: Landscape, n: int) -> float:
+    """Each parameter that was fitted to the held-out rows makes them look a little better."""
+    swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
+    return math.sqrt(1 + 4 * (candidate.parameters + swept) / n)
+
+
+def _balanced(s: Samples) -> Samples:
+    """With every output scaled to about the same spread, by a power of two."""
+    spreads = spreads_of(s.labels, s.weights)
+    if len(spreads) == 1 or not spreads.any():
+        return s
+    typical = np.sqrt(np.mean((spreads / spreads.max()) ** 2)) * spreads.max()
+    factors = typical / np.where(spreads, spreads, typical)
+    slopes = None if s.gradients is None else s.gradients * factors.repeat(s.x.shape[1])
+    return replace(s, labels=s.labels * factors, gradients=slopes)
+
+
+def _pooled(residuals: Floats, weights: Floats, loss: Loss) -> float:
+    """In the labels' units."""
+    known = ~np.isnan(residuals[:, 0])
+    sizes, power = np.abs(residuals[known]), 2 if loss == Loss.SQUARED else 1
+    if loss == Loss.LARGEST:
+        return float(sizes.max())
+    return float(np.average(np.mean(sizes**power, axis=1), weights=weights[known]) ** (1 / power))
+
+
+def select(
+    search: Search,
+    wishes: Wishes,
+    x: Floats,
+    y: ArrayLike,
+    rows: dict[str, Any],
+    cv: Any,
+    groups: ArrayLike | None,
+    fit: Callable[[Samples, float, float], Model],
+) -> Selection:
+    """``rows`` holds the other arguments of `as_samples` that describe the data."""
+    given = {"feature_scales": wishes.scales, "feature_warps": wishes.warps, **rows}
+    for kernel in wishes.kernels[::-1] if rows["gradients"] is not None else wishes.kernels[:1]:
+        s = as_samples(
+            x, y, kernel=kernel, fit_intercept=wishes.intercept, threads=search.threads, **given
+        )
+    posed = search.pose(s, rows["named"], y, None, cv, groups)
+    lams = None if search.lams is None else as_grid(search.lams, "lams", allow_zero=True)
+    n, power = len(np.unique(posed.twins)), 2 if search.metric == "mse" else 1
+
+    def sweep(c: Candidate) -> tuple[float, Problem, Landscape, Candidate]:
+        samples = replace(s, kernel=c.kernel, scales=c.scales)
+        problem = replace(
+            posed, samples=samples.warped(c.warp, search.threads) if c.warp else samples
+        )
+        scored = problem if wishes.plain else replace(problem, samples=_balanced(problem.samples))
+        (scan,) = search.run(scored, c.start)
+        error = scan.best.error * _optimism(c, scan, n) ** power if scan.reliable.any() else np.inf
+        return error, problem, scan, c
+
+    candidates = find_candidates(s, posed.twins, wishes, lams, search.threads, search.progress)
+    _, problem, scan, candidate = min(map(sweep, candidates), key=lambda found: found[0])
+    best = scan.best
+    if not candidate.start:
+        search.warn_about_best(scan)
+    cells = np.argsort(scan.error, axis=None, kind="stable")[
+        : min(scan.reliable.sum(), MOST_REFITS)
+    ]
+    for cell in cells:
+        i, j = np.unravel_index(cell, scan.error.shape)
+        try:
+            model = fit(problem.samples, float(scan.sigmas[i]), float(scan.lams[j]))
+            held = search.held_out(problem, model.sigma, model.lam)
+        except NumericalError:
+            if cell == cells[-1]:
+                raise
+            continue
+        optimism = _optimism(candidate, scan, n)
+        # The landscape's own error counts a row that is held out several times each time.
+        error = float(scan.error[i, j])
+        if not wishes.plain and s.labels.shape[1] > 1:
+            error = _pooled(held.residuals, s.weights, problem.loss) ** power
+        return Selection(model, problem, scan, held, optimism, error * optimism**power)
+    raise AssertionError(best)
