@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -131,8 +132,12 @@ class Workers {
 
   void run(Loop& loop) {
     const int helpers = static_cast<int>(std::min<Index>(loop.call.threads, loop.count)) - 1;
-    while (std::ssize(threads_) < helpers) {
-      threads_.emplace_back([this, id = static_cast<int>(threads_.size())] { serve(id); });
+    try {
+      while (std::ssize(threads_) < helpers) {
+        threads_.emplace_back([this, id = static_cast<int>(threads_.size())] { serve(id); });
+      }
+    } catch (const std::system_error&) {
+      // The system allows no more threads. Those that exist take all the items.
     }
     wanted_ = helpers;
     loop_ = &loop;

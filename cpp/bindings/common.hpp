@@ -5,7 +5,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <chrono>
+#include <exception>
 #include <optional>
+#include <thread>
 
 #include "base/matrix.hpp"
 #include "base/threads.hpp"
@@ -57,19 +60,61 @@ std::vector<T> to_vector(const py::array_t<T, kLayout>& array) {
   return {array.data(), array.data() + array.size()};
 }
 
+/// Calls a function of Python's C API that may wait for the GIL. Once the interpreter is closing,
+/// Python before 3.14 ends such a thread by unwinding its stack. Our destructors would then run
+/// without the GIL, or abort the process, so the thread sleeps until the exit instead.
+template <class Call>
+void enter_python(Call call) {
+  struct Sentry {
+    bool returned = false;
+    ~Sentry() {
+      while (!returned) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } sentry;
+  call();
+  sentry.returned = true;
+}
+
 /// Runs `work` on `threads` threads without the GIL, and stops it on Ctrl-C.
 inline void compute(int threads, const std::function<void()>& work, bool blas = false) {
+  static thread_local PyThreadState* state = nullptr;
   const auto signalled = [] {
-    const py::gil_scoped_acquire gil;
-    return PyErr_CheckSignals() != 0;
+    bool raised = false;
+    enter_python([&] {
+      PyEval_RestoreThread(state);
+      raised = PyErr_CheckSignals() != 0;
+    });
+    state = PyEval_SaveThread();
+    return raised;
   };
+  std::exception_ptr error;
+  state = PyEval_SaveThread();
   try {
-    const py::gil_scoped_release released;
     run_with_team({threads, blas}, signalled, work);
   } catch (...) {
-    if (PyErr_Occurred()) throw py::error_already_set();
-    throw;
+    error = std::current_exception();
   }
+  enter_python([] { PyEval_RestoreThread(state); });
+  if (!error) return;
+  if (PyErr_Occurred()) throw py::error_already_set();
+  std::rethrow_exception(error);
 }
 
 }  // namespace krr::bindings
+
+/// A Python function of one number, such as the memory budget. Unlike pybind11's own wrapper it
+/// goes through `enter_python`. It must be called with the GIL, and not outlive the binding's call.
+template <>
+struct pybind11::detail::type_caster<std::function<double(double)>> {
+  PYBIND11_TYPE_CASTER(std::function<double(double)>, const_name("Callable[[float], float]"));
+
+  bool load(handle function, bool) {
+    value = [function](double x) {
+      PyObject* result = nullptr;
+      krr::bindings::enter_python([&] { result = PyObject_CallFunction(function.ptr(), "d", x); });
+      if (!result) throw error_already_set();
+      return reinterpret_steal<object>(result).cast<double>();
+    };
+    return PyCallable_Check(function.ptr());
+  }
+};

@@ -20,6 +20,9 @@ void translate_errors(std::exception_ptr error) {
     py::set_error(py::module_::import("krrfast._base.errors").attr("NumericalError"), e.what());
   } catch (const TooLarge& e) {
     py::set_error(PyExc_MemoryError, e.what());
+  } catch (const std::bad_alloc&) {
+    py::set_error(PyExc_MemoryError,
+                  "the system refused memory. Set KRRFAST_MEMORY_GIB to plan with less");
   }
 }
 
