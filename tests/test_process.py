@@ -1,6 +1,7 @@
 """Being a good guest: imports, threads, forks, signals, memory and floating-point state."""
 
 import os
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -104,10 +105,50 @@ def test_the_default_thread_count_follows_the_environment(monkeypatch):
 
 def test_joblib_workers_are_not_oversubscribed(run_python):
     code = """
+import os
+os.environ.pop("OMP_NUM_THREADS", None)
 import joblib
 from krrfast._runtime.threads import thread_count
-print(*joblib.Parallel(joblib.cpu_count() + 1)([joblib.delayed(thread_count)()]))"""
-    assert run_python(code, OMP_NUM_THREADS="1").strip() == "1"
+assert thread_count() == joblib.cpu_count()
+print(*joblib.Parallel(max(joblib.cpu_count(), 2))([joblib.delayed(thread_count)()]))"""
+    assert run_python(code).strip() == "1"
+
+
+@pytest.mark.parametrize(
+    ("work", "ending", "status"),
+    [
+        ("kf.KernelRidge(sigma=3, backend='blas').fit(X, y)", "", 0),
+        ("kf.KernelRidge(sigma=3).fit(X[:20], y[:20])", "", 0),
+        pytest.param(
+            "kf.KernelRidge(sigma=100, lam=1e-20).fit(X, y)",
+            "raise KeyboardInterrupt",
+            -2,
+            marks=posix_only,
+        ),
+    ],
+    ids=["the BLAS", "short calls", "Ctrl-C"],
+)
+def test_exit_while_a_daemon_thread_is_in_the_core(work, ending, status):
+    code = f"""
+import sys, threading, time, types, numpy as np, krrfast as kf
+X = np.random.default_rng(0).normal(size=(1500, 9))
+y, started = X[:, 0], threading.Event()
+kf.KernelRidge(sigma=3, backend="blas").fit(X[:50], y[:50])
+class SlowToGo:  # It gives the thread time to ask for the GIL of a closing interpreter.
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+sys.modules["slow"] = types.ModuleType("slow")
+sys.modules["slow"].thing = SlowToGo()
+def work():
+    started.set()
+    while True:
+        {work}
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+time.sleep(0.05)
+{ending}"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert done.returncode == status, done.stderr.decode()
 
 
 @pytest.mark.skipif(

@@ -1,39 +1,56 @@
 """How much memory a call may use."""
 
-import os
-from collections.abc import Iterator
-from pathlib import Path
+import math
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from .cgroups import group_room
+from .environment import variable
+from .threads import thread_count
+from .ulimits import THREAD_SPACE, address_limit, data_limit
+
+# Work that wants less than this is given twice as much unchecked: asking would take longer than it.
+SMALL = 2**27
+# The part of the free memory that is planned with. The rest is for what no plan counts.
+USABLE = 0.85
+
+_setting = variable("KRRFAST_MEMORY_GIB")
+# Answers for `memory_budget` inside a task that shares its process with others.
+task_budget: ContextVar[Callable[[float], float] | None] = ContextVar("task_budget", default=None)
 
 
-def _container_limits() -> Iterator[int]:
-    """The memory limits of this process's control groups and their parents, v1 and v2."""
-    membership = Path("/proc/self/cgroup")
-    for line in membership.read_text().splitlines() if membership.exists() else ():
-        _, controller, group = line.split(":", 2)
-        name = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
-        for folder in (Path(group), *Path(group).parents) if name else ():
-            file = Path(f"/sys/fs/cgroup/{controller}{folder}/{name}")
-            if os.access(file, os.R_OK) and (text := file.read_text().strip()).isdecimal():
-                yield int(text)
+def memory_setting() -> float:
+    """The bytes that ``KRRFAST_MEMORY_GIB`` allows."""
+    if not (setting := _setting()):
+        return math.inf
+    try:
+        if (gibibytes := float(setting)) >= 0:
+            return gibibytes * 2**30
+    except ValueError:
+        pass
+    raise ValueError(f"KRRFAST_MEMORY_GIB must be a number of at least 0, not {setting!r}")
+
+
+def free_memory(resident_limit: float = math.inf) -> float:
+    """The bytes to plan with, within every limit on the machine, the container and the process."""
+    import psutil
+
+    used = psutil.Process().memory_info()
+    free = min(
+        psutil.virtual_memory().available,
+        group_room(used.rss - getattr(used, "shared", 0)),
+        address_limit() - used.vms - THREAD_SPACE * (thread_count() - 1),
+        data_limit() - getattr(used, "data", 0),
+        resident_limit - used.rss,
+    )
+    return USABLE * max(float(free), 0.0)
 
 
 def memory_budget(wanted: float) -> float:
-    """The bytes that a call may allocate. ``wanted`` bounds its need: a small one is not checked.
-
-    ``KRRFAST_MEMORY_GIB`` sets a lower budget than the machine's or the container's.
-    """
-    setting = os.environ.get("KRRFAST_MEMORY_GIB")
-    try:
-        budget = float(setting) * 2**30 if setting else float("inf")
-    except ValueError:
-        raise ValueError(f"KRRFAST_MEMORY_GIB must be a number, not {setting!r}") from None
-    if wanted < 2**27:
-        return min(budget, 2**28)
-    import psutil
-
-    resident = psutil.Process().memory_info().rss
-    free = [psutil.virtual_memory().available, *(cap - resident for cap in _container_limits())]
-    return float(min(budget, 0.85 * min(free)))
+    """The bytes that a call may allocate. ``wanted`` bounds its need; a small one is trusted."""
+    if budget := task_budget.get():
+        return budget(wanted)
+    return min(memory_setting(), 2 * SMALL if wanted < SMALL else free_memory())
 
 
 def require_memory(needed: float, what: str) -> None:

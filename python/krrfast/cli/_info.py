@@ -6,7 +6,8 @@ from typing import Any
 
 from .. import __version__, _core, _cpu
 from .._engines.task import BACKENDS
-from .._runtime.threads import attach_blas, thread_count
+from .._runtime.blas import attach_blas
+from .._runtime.threads import thread_count
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "matplotlib", "pandas", "xarray", "distributed")
 
