@@ -1,10 +1,13 @@
 """Saved objects: a JSON header and plain arrays in one zip file. docs/formats.md describes it."""
 
 import json
+import math
+import os
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Collection
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +17,8 @@ Record: TypeAlias = dict[str, Any]
 
 FORMAT = 1
 HEADER = "krrfast.json"
+# No deflated stream grows by more than this.
+MOST_INFLATION = 1032
 
 
 def save(path: PathLike, kind: str, record: Record) -> None:
@@ -46,7 +51,8 @@ def read(path: PathLike, kinds: Collection[str], restore: Callable[[str, Record]
                 text = archive.read(HEADER)
                 header = json.loads(text)
                 if header["format"] <= FORMAT and header["kind"] in kinds:
-                    return restore(header["kind"], _record(archive, text))
+                    size = os.fstat(file.fileno()).st_size
+                    return restore(header["kind"], _record(archive, text, size))
         except (
             zipfile.BadZipFile,
             zlib.error,
@@ -58,6 +64,9 @@ def read(path: PathLike, kinds: Collection[str], restore: Callable[[str, Record]
             TypeError,
             ValueError,
             AttributeError,
+            OverflowError,
+            SyntaxError,
+            tokenize.TokenError,
         ) as error:
             raise ValueError(
                 f"{path} is not a krrfast file, or is truncated or damaged: {error}"
@@ -68,11 +77,27 @@ def read(path: PathLike, kinds: Collection[str], restore: Callable[[str, Record]
     )
 
 
-def _record(archive: zipfile.ZipFile, header: bytes) -> Any:
+def _claimed_bytes(member: IO[bytes]) -> int:
+    """What NumPy would allocate for an array, before it has read any of it."""
+    npy = np.lib.format
+    first = npy.read_magic(member) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(member)
+    member.seek(0)
+    # An empty array, or one of empty items, costs nothing until something is sized after it.
+    if 0 in shape:
+        return 0 if max(map(abs, shape)) < 2**31 else max(map(abs, shape))
+    return abs(math.prod(shape)) * max(dtype.itemsize, 1)
+
+
+def _record(archive: zipfile.ZipFile, header: bytes, file_size: int) -> Any:
     def fetch(node: Record) -> Any:
         if "$array" not in node:
             return node
-        with archive.open(node["$array"]) as member:
+        info = archive.getinfo(node["$array"])
+        inflation = 1 if info.compress_type == zipfile.ZIP_STORED else MOST_INFLATION
+        with archive.open(info) as member:
+            if _claimed_bytes(member) > min(info.file_size, inflation * file_size):
+                raise ValueError(f"{info.filename} claims more numbers than the file holds")
             array = np.lib.format.read_array(member, allow_pickle=False)
             if member.read(1):  # Reading to the end also verifies the checksum.
                 raise ValueError(f"{node['$array']} is longer than its header says")
