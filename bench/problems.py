@@ -81,6 +81,11 @@ def kink(x: Any) -> Any:
     return np.abs(x[:, 0] - 0.3 * x[:, 1]) + np.sin(3 * x[:, 1])
 
 
+def waves(x: Any) -> Any:
+    """As smooth and even as can be, which suits the plain model best."""
+    return np.sin(x @ [1, 2, -1.5]) + np.cos(x[:, 0] * x[:, 1])
+
+
 def sparse(x: Any) -> Any:
     return np.sin(3 * x[:, 0]) + x[:, 1] * x[:, 2]
 
@@ -101,6 +106,7 @@ FORMULAS = {
     triatomic: ([0.7, 0.7, 70], [1.8, 1.8, 170]),
     arrhenius: ([1e3, 300, 0], [3e5, 900, 0.01]),
     peaks: ([0] * 4, [1] * 4),
+    waves: ([-1] * 3, [1] * 3),
     kink: ([-1] * 2, [1] * 2),
     sparse: ([-1] * 40, [1] * 40),
 }
@@ -147,15 +153,21 @@ def ethanol(n: int, seed: int) -> Split:
     with np.load(_path("rmd17/rmd17_ethanol_train_01.npz")) as file:
         positions, energies = file["coords"], file["energies"]
     i, j = np.triu_indices(positions.shape[1], 1)
-    return _at_random(1 / np.linalg.norm(positions[:, i] - positions[:, j], axis=2), energies, n, seed)
+    return _at_random(
+        1 / np.linalg.norm(positions[:, i] - positions[:, j], axis=2), energies, n, seed
+    )
 
 
 def qm7(n: int, seed: int) -> Split:
-    return _at_random(*runpy.run_path(str(ROOT / "examples/qm7.py"))["load_split"](_path("qm7"))[:2], n, seed)
+    return _at_random(
+        *runpy.run_path(str(ROOT / "examples/qm7.py"))["load_split"](_path("qm7"))[:2], n, seed
+    )
 
 
 def densities(n: int, seed: int) -> Split:
-    train, test = (kf.datasets.box(size, n_particles=1, seed=2 * seed + k) for k, size in enumerate((n, 1000)))
+    train, test = (
+        kf.datasets.box(size, n_particles=1, seed=2 * seed + k) for k, size in enumerate((n, 1000))
+    )
     return Split(train.X, train.y, test.X, test.y)
 
 
@@ -179,6 +191,7 @@ PROBLEMS: dict[str, dict[str, Callable[[int], Split]]] = {
             (friedman, 300),
             (ishigami, 300),
             (kink, 300),
+            (waves, 300),
             (peaks, 1000),
             (piston, 1000),
             (borehole, 3000),

@@ -3,6 +3,7 @@
 import harness
 import numpy as np
 import pytest
+import worker
 from workloads import WORKLOADS
 
 ENTRIES = [
@@ -29,17 +30,17 @@ def test_workload(benchmark, pytestconfig, results, workload, index):
         pytest.skip(f"{contender.needs} is not installed")
     if contender.slow and pytestconfig.getoption("quick"):
         pytest.skip("takes minutes")
-    with harness.process_for(contender, smoke) as call:
+    with worker.process_for(contender, smoke) as call:
         try:
-            call(harness.prepare, workload.name, index)
+            call(worker.prepare, workload.name, index)
         except harness.UnavailableError as error:
             pytest.skip(str(error))
         # The first call warms up. One that takes many seconds is its own measurement.
-        answer, memory, seconds = call(harness.first_call)
+        answer, memory, seconds = call(worker.first_call)
         if seconds < 8:
             rounds = 1 if smoke else int(np.clip(2 / seconds / workload.calls, 2, 15))
             benchmark.group = workload.name
-            benchmark.pedantic(call, (harness.timed_round,), rounds=rounds)
+            benchmark.pedantic(call, (worker.timed_round,), rounds=rounds)
             seconds = benchmark.stats["min"] / workload.calls
 
     result = {"contender": contender.name, "seconds": seconds, "peak_bytes": memory}

@@ -6,14 +6,29 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from krrfast import _core
+from krrfast._engines.engines import Engines
+
 
 @pytest.fixture
 def rng():
     return np.random.default_rng(12345)
 
 
-@pytest.fixture(params=["native", "numpy"])
-def backend(request):
+def numpy_only(run):
+    def checked(self, task, *args):
+        assert task.backend == "numpy", "the NumPy back end left cells to the core"
+        return run(self, task, *args)
+
+    return checked
+
+
+@pytest.fixture(params=["native", "blas", "numpy"])
+def backend(request, monkeypatch):
+    """The NumPy back end must do the work itself, unless the test is marked ``needs_core``."""
+    if request.param == "numpy" and not request.node.get_closest_marker("needs_core"):
+        monkeypatch.setattr(Engines, "run", numpy_only(Engines.run))
+        monkeypatch.delattr(_core, "fit")
     return request.param
 
 

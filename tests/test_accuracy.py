@@ -4,10 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from calibration import draw_case, exact_errors, refitted, swept
+from calibration import FAMILIES, Case, draw_case, exact_errors, refitted, swept
 from oracle import Exact, pooled, promise_used, smooth_problem
 
 import krrfast as kf
+from krrfast import _core
+from krrfast._engines.task import Stage
+from krrfast._problem.samples import as_samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 
@@ -24,10 +27,12 @@ def sweep_box(box, **options):
     )
 
 
+@pytest.mark.needs_core
 def test_every_cell_of_the_box_is_right(box, backend):
     assert promise_used(sweep_box(box, backend=backend).error, box["mse"], box["y"]).max() < 0.1
 
 
+@pytest.mark.needs_core
 def test_float64_alone_flags_what_it_cannot_vouch_for(box, backend):
     scan = sweep_box(box, precision="double", backend=backend)
     assert not scan.extended.any()
@@ -37,6 +42,7 @@ def test_float64_alone_flags_what_it_cannot_vouch_for(box, backend):
     assert promise_used(scan.error, box["mse"], box["y"])[scan.reliable].max() < 0.1
 
 
+@pytest.mark.needs_core
 def test_a_refitted_model_has_its_cells_error(box, backend):
     for i, j in np.ndindex(box["mse"].shape):
         model = kf.KernelRidge(sigma=box["sigmas"][i], lam=box["lams"][j], backend=backend)
@@ -52,6 +58,36 @@ def test_random_problems(seed):
     if len(case.points) > case.n:
         results.append(refitted(case)[0])
     assert promise_used(results, exact, case.labels, case.metric).max() < 1, case.name
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("family", "sizes"), [("groups", (12, 30)), ("gradients", (3, 6)), ("decades", (40,))]
+)
+def test_random_problems_of_other_kinds(family, sizes, seed):
+    case = FAMILIES[family](seed, sizes)
+    results = [swept(case).error] + [refitted(case)[0] for _ in case.points[case.n :][:1]]
+    assert promise_used(results, exact_errors(case), case.labels, case.metric).max() < 1, case.name
+
+
+@pytest.mark.needs_core
+def test_a_refit_keeps_the_promise_where_labels_span_many_decades(backend):
+    r = np.r_[np.geomspace(0.3, 20, 200), np.linspace(2, 10, 20)]
+    options = {"kernel": "matern32", "fit_intercept": False, "backend": backend}
+    case = Case(r[:, None], r**-12 - r**-6, np.ones(220), 200, [1.0], [1e-6], "mae", options, "")
+    assert refitted(case)[0] == pytest.approx(4.456e-10, rel=1e-3)
+
+
+@pytest.mark.parametrize("lam", [1e-13, 1e-16])
+def test_a_float64_factor_is_refined_where_that_is_enough(rng, lam):
+    X, y = smooth_problem(rng, 1020, 6)
+    samples = as_samples(X[:1000], y[:1000], fit_intercept=True)
+    fit = _core.fit(samples.to_core(), 5, lam, True, 0, None, False, lambda _: 1e9, 2, False)
+    assert fit.stage == (Stage.REFINED if lam == 1e-13 else Stage.EXTENDED)
+    options = {"fit_intercept": True, "test": (X[1000:], y[1000:]), "metric": "max"}
+    model = kf.KernelRidge(sigma=5, lam=lam, fit_intercept=True).fit(X[:1000], y[:1000])
+    scan = kf.sweep(X[:1000], y[:1000], [5], [lam], **options)
+    assert np.abs(model.predict(X[1000:]) - y[1000:]).max() == pytest.approx(scan.best.error, 1e-4)
 
 
 @pytest.mark.parametrize("held_out", [0, 20])
@@ -83,6 +119,7 @@ def test_beyond_double_double_a_cell_is_flagged(rng):
 
 
 @pytest.mark.parametrize("shift", [0, 1e6])
+@pytest.mark.needs_core
 def test_a_shift_of_the_points_changes_nothing(backend, shift):
     x = np.linspace(0, 1, 50)
     z = (x[1:] + x[:-1]) / 2

@@ -139,6 +139,26 @@ def test_predict_matches_columns_by_name_and_keeps_every_digit(run):
     np.testing.assert_array_equal(np.load("values.npy"), model.predict(Z))
 
 
+def test_fit_tunes_what_is_not_given(run):
+    write("train.csv", "a,b,E", X * [1e5, 1], f(X) - 76)
+    write("test.csv", "a,b,E", Z * [1e5, 1], f(Z) - 76)
+    model = kf.KernelRidgeCV().fit(X * [1e5, 1], f(X) - 76)
+    found = json.loads(run("fit train.csv --target E --out model --json"))
+    assert (found["kernel"], found["expected"]) == (model.kernel_, model.error_)
+    np.testing.assert_array_equal(
+        table(run("predict model test.csv"))[1][:, 0], model.predict(Z * [1e5, 1])
+    )
+
+
+@pytest.mark.parametrize("grid", [GRID, ""])
+def test_the_error_that_fit_prints_is_the_saved_models(run, grid):
+    found = json.loads(
+        run(f"fit train.csv --target E {grid} --rank 9 --test test.csv --out m --json")
+    )
+    residuals = table(run("predict m test.csv"))[1][:, 0] - f(Z)
+    assert found["best"]["error"] == pytest.approx(np.mean(residuals**2), rel=1e-4)
+
+
 def test_several_targets_weights_and_rank(run):
     run("fit rich.csv --target F,E --weight w --ignore g --sigma 1 --lam 1e-4 --rank 9 --out model")
     model = kf.KernelRidge(sigma=1, lam=1e-4, rank=9).fit(X, np.c_[X[:, 0] ** 3, f(X)], W)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from written_out import exact_fit
+from written_out import exact_fit, exact_kernel, exact_process, plain_process
 
 import krrfast as kf
 
@@ -187,10 +187,41 @@ def test_refuses_bad_input(options, gradients, message):
         kf.KernelRidge(**options).fit(np.eye(3), np.ones(3), gradients=gradients)
 
 
-def test_refuses_a_deviation():
-    model = kf.KernelRidge().fit(np.eye(3), np.ones(3), gradients=np.eye(3))
-    with pytest.raises(ValueError, match="trained on gradients"):
-        model.predict(np.eye(3), return_std=True)
+@pytest.mark.parametrize(
+    ("n", "d", "decay", "lam", "method"),
+    [
+        (9, 2, 1, 1e-4, "cholesky"),
+        (4, 7, 1, 1e-4, "cholesky"),
+        (12, 2, 1, 1e-18, "cholesky"),
+        (60, 30, 0.6, 1e-5, "iterative"),
+    ],
+)
+@pytest.mark.parametrize("intercept", [False, True])
+def test_deviation_and_likelihood_equal_the_written_out_process(
+    n, d, decay, lam, method, intercept
+):
+    points, random = np.vstack([cloud(n, d, 0, decay), cloud(3, d, 1)]), np.random.default_rng(n)
+    w, scales = random.uniform(0.5, 2, n), random.uniform(0.8, 1.3, d)
+    y, G = wave(points[:n])
+    options = {"sigma": 1.5, "lam": lam, "feature_scales": scales, "fit_intercept": intercept}
+    model = kf.KernelRidge(**options).fit(points[:n], y, w, gradients=G)
+    assert model.method_ == method
+    size, noise = n * (d + 1), lam / np.outer(w, np.r_[1, scales**2]).ravel()
+    if method == "cholesky":
+        covariance, log_det, solve = exact_process(
+            exact_kernel(points, "gaussian", 1.5, scales), noise, d + 1, intercept
+        )
+    else:
+        covariance, log_det, solve = plain_process(points, 1.5 * scales, noise, intercept)
+    labels = np.c_[y - model.intercept_, G].ravel()
+    variance = solve(labels) / size
+    likelihood = -0.5 * (log_det + size * np.log(2 * np.pi * np.e * variance))
+    assert model.log_marginal_likelihood_ == pytest.approx(likelihood, rel=1e-6)
+    deviation, whole = (
+        model.predict(points[n:], **{key: True})[1] for key in ("return_std", "return_cov")
+    )
+    assert_allclose(deviation**2, variance * np.diag(covariance), rtol=1e-5)
+    assert_allclose(whole, variance * covariance, atol=1e-6 * whole.max())
 
 
 @pytest.mark.parametrize("n", [300, 5000])

@@ -33,7 +33,15 @@ def test_files_and_pickles(name, tmp_path):
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_resumes_without_new_work(name, tmp_path, monkeypatch):
     path = shutil.copy(FOLDER / f"{name}.checkpoint", tmp_path)
-    monkeypatch.delattr(Engines, "run")
+    run = Engines.run
+
+    def only_for_new_results(self, task, *args):
+        """A learning curve now also asks what each size would choose by itself."""
+        assert name == "curve"
+        assert not self.problem.sizes
+        return run(self, task, *args)
+
+    monkeypatch.setattr(Engines, "run", only_for_new_results)
     for _ in range(2):
         found = answers(name, CHECKPOINTS[name](checkpoint=path))
         assert_allclose(found, EXPECTED[f"{name}.checkpoint"], rtol=1e-12)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from conftest import numpy_only
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,6 +15,8 @@ from sklearn.model_selection import (
 )
 
 import krrfast as kf
+from krrfast import _core
+from krrfast._engines.engines import Engines
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 
@@ -88,14 +91,31 @@ def test_sizes_around_each_change_of_algorithm(n, features, n_lams, intercept, m
     ("features", "lams", "method"),
     [(1, MANY, "lowrank"), (2, MANY, "lowrank"), (20, MANY, "band"), (20, FEW, "cholesky")],
 )
-def test_each_method_matches_the_numpy_twin(rng, cv, features, lams, method):
+def test_each_method_matches_the_numpy_twin(rng, monkeypatch, cv, features, lams, method):
     X, y = smooth_problem(rng, 900, features, outputs=2, noise=0.001)
     options = {"cv": cv, "fit_intercept": True, "sample_weight": rng.uniform(0.5, 2, 900)}
     scan = kf.sweep(X, y, [2], lams, **options)
     assert set(scan.method.flat) == {method}
+    monkeypatch.setattr(Engines, "run", numpy_only(Engines.run))
     assert_allclose(
         scan.error, kf.sweep(X, y, [2], lams, backend="numpy", **options).error, rtol=1e-5
     )
+
+
+def test_the_blas_back_end_multiplies_through_the_blas(rng):
+    X, y = smooth_problem(rng, 500, 20, outputs=20)
+    counts = [_core.blas_products()]
+    one, two = (kf.sweep(X, y, [3], MANY, backend="blas", threads=t).error for t in (1, 2))
+    counts.append(_core.blas_products())
+    model = kf.KernelRidge(backend="blas").fit(X, y)
+    counts.append(_core.blas_products())
+    predictions = model.predict(X)
+    counts.append(_core.blas_products())
+    assert np.all(np.diff(counts) > 0)
+    assert_array_equal(one, two)
+    assert_allclose(one, kf.sweep(X, y, [3], MANY).error, rtol=1e-7)
+    assert_allclose(predictions, kf.KernelRidge().fit(X, y).predict(X), atol=1e-9)
+    assert _core.blas_products() == counts[-1] or _core.isa == "portable"
 
 
 def test_low_rank_holds_outside_the_training_range(rng):
@@ -138,6 +158,7 @@ def test_a_fold_count_keeps_groups_together(rng):
 
 
 @pytest.mark.parametrize("cv", ["loo", 3])
+@pytest.mark.needs_core
 def test_weights_over_many_decades(rng, backend, cv):
     X, y = smooth_problem(rng, 30, noise=0.01)
     options = {"sample_weight": 10 ** rng.uniform(-8, 8, 30), "fit_intercept": True}
@@ -176,6 +197,7 @@ def test_a_precomputed_kernel(rng, backend, lams):
         )
 
 
+@pytest.mark.needs_core
 def test_an_indefinite_kernel_is_flagged(backend):
     K = np.array([[1.0, 2, 0], [2, 1, 0], [0, 0, 1]])
     for lams in ([0.5, 2], [0.5] + [2 + k for k in range(70)]):
@@ -183,6 +205,7 @@ def test_an_indefinite_kernel_is_flagged(backend):
         assert scan.reliable[0].tolist() == [False] + [True] * (len(lams) - 1)
 
 
+@pytest.mark.needs_core
 def test_repeated_rows_without_regularisation_flag_one_cell(backend):
     scan = kf.sweep([0, 0, 1], [1, 2, 3], [1], [0, 1e-3], test=([0.5], [2]), backend=backend)
     assert scan.reliable.tolist() == [[False, True]]

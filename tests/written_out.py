@@ -72,3 +72,33 @@ def exact_fit(X, y, G, Z, *, kernel, sigma, lam, feature_scales=None, fit_interc
         values = [float(out[i * width, 0] + intercept) for i in range(len(Z))]
         table = np.array([float(entry) for entry in out.entries()]).reshape(len(Z), width)
     return np.array(values), table[:, 1:] / scales
+
+
+def _process(K, noise, width, intercept, inverse, log_det):
+    """The covariance of the values after the training rows, the log determinant, and y^T H y."""
+    size = len(noise)
+    A, cross = K[:size, :size] + np.diag(noise), K[size::width, :size]
+    H, u = inverse(A), (np.arange(size) % width == 0) * 1
+    solved = cross @ H
+    covariance = K[size::width, size::width] - solved @ cross.T
+    if intercept:
+        covariance = covariance + np.outer(*[1 - solved @ u] * 2) / (u @ H @ u)
+    return covariance.astype(float), float(log_det(A)), lambda y: float(y @ H @ y)
+
+
+def exact_process(K, noise, width, intercept):
+    def inverse(A):
+        return np.array(arb_mat(A.tolist()).inv().tolist())
+
+    return _process(K, noise, width, intercept, inverse, lambda A: arb_mat(A.tolist()).det().log())
+
+
+def plain_process(points, lengths, noise, intercept):
+    """For the Gaussian kernel, in float64."""
+    gap, width = (points[:, None] - points) / lengths**2, len(lengths) + 1
+    block = np.empty((len(points), len(points), width, width))
+    block[..., 0, 0], block[..., 0, 1:], block[..., 1:, 0] = 1, gap, -gap
+    block[..., 1:, 1:] = np.diag(lengths**-2.0) - gap[..., None] * gap[..., None, :]
+    block *= np.exp(-((gap * lengths) ** 2).sum(axis=2) / 2)[..., None, None]
+    K = block.transpose(0, 2, 1, 3).reshape(len(points) * width, -1)
+    return _process(K, noise, width, intercept, np.linalg.inv, lambda A: np.linalg.slogdet(A)[1])

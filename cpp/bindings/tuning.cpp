@@ -21,20 +21,24 @@ void bind_tuning(py::module_& m) {
     return std::pair(out, slopes);
   });
 
-  m.def("tuning_loss",
-        [](const std::string& kernel, const Array& x, const Array& labels, const Array& weights,
-           const MaybeArray& unpenalised, const Array& parameters, bool extended, int threads) {
-          const Index n = view(x).cols;
-          const TuningSet set{kernel_named(kernel), view(x), view_rows(labels, n),
-                              view_rows(weights, n), view_rows(unpenalised, n)};
-          require(set.points.rows > 0 && parameters.size() == 2 * set.points.rows + 1,
-                  "the parameters do not match the features");
-          Array gradient(parameters.size());
-          const double* in = parameters.data();
-          double *out = gradient.mutable_data(), loss = 0;
-          compute(threads, [&] { loss = tuning_loss(set, in, extended, out); });
-          return std::pair(loss, gradient);
-        });
+  m.def("tuning_loss", [](const std::string& kernel, const Array& x, const Array& labels,
+                          const Array& weights, const MaybeArray& unpenalised,
+                          const Array& parameters, int kinds, bool extended, int threads) {
+    const Index n = view(x).cols;
+    const TuningSet set{kernel_named(kernel), view(x), view_rows(labels, n), view_rows(weights, n),
+                        view_rows(unpenalised, n)};
+    require(set.points.rows > 0 && parameters.size() == 2 * set.points.rows + 1,
+            "the parameters do not match the features");
+    require(kinds >= 0 && kinds <= 2, "there are only scales and warps");
+    const double* in = parameters.data();
+    Likelihood found{};
+    compute(threads, [&] { found = tuning_loss(set, in, kinds, extended); });
+    const Index count = std::ssize(found.gradient);
+    Array curvature({count, count});
+    for (Index j = 0; j < count; ++j)
+      std::copy_n(found.curvature.at(0, j), count, curvature.mutable_data(j));
+    return std::tuple(found.loss, Array(count, found.gradient.data()), curvature);
+  });
 
   m.def("choose_batch", [](const Array& covariance, Index targets, double noise, Index count,
                            int threads) {

@@ -54,6 +54,11 @@ void Gram<T>::differentiate(double, const Selection&, View<T>, View<double>) con
   ensure(false, "a kernel with features to tune");
 }
 
+template <class T>
+void Gram<T>::vary(double, const Selection&, View<T>, View<double>, View<T>) const {
+  ensure(false, "a kernel with features to tune");
+}
+
 template class Gram<double>;
 template class Gram<Extended>;
 

@@ -59,6 +59,11 @@ class Gram {
   /// samples by features, across threads. `weights` is symmetric. Only tuning needs it.
   virtual void differentiate(double sigma, const Selection& a, View<T> weights,
                              View<double> out) const;
+  /// How K z changes, for a column z, when one feature moves by a column of `moves`, which has an
+  /// entry for each sample. Column c of that moves feature c modulo their number, and gives column
+  /// c of `out`.
+  virtual void vary(double sigma, const Selection& a, View<T> z, View<double> moves,
+                    View<T> out) const;
 };
 
 /// Gives each term its tile of K from column j on. fill(sigma) writes that tile.

@@ -42,22 +42,50 @@ class ValueGram final : public Gram<T> {
   void differentiate(double sigma, const Selection& a, View<T> weights,
                      View<double> out) const override {
     const PointSet& points = points_of(a);
-    parallel_chunks(a.rows(), 48, [&](Index first, Index count) {
-      const auto sums = Matrix<T>::zeros(whole_vectors(count), out.cols);
-      const auto visit = [&](Index, Index j, View<T> slopes, View<T>) {
-        evaluate(distances_.kernel(), sigma, slopes, slopes, 1);
-        generate(slopes, [=](Index i, Index c, auto lanes) {
-          return load(slopes, i, c, lanes) * load(weights, first + i, j + c, lanes);
-        });
-        add_pulls<T>(distances_.kernel(), points, first, points, j, slopes, sums);
-      };
-      stream_distances<T>(distances_, points, first, count, points, points.size(), visit);
-      for (Index k = 0; k < sums.cols; ++k) scale(pull_factor(distances_, k), sums.col_range(k, 1));
-      copy(sums.rounded(), out.row_range(first, count));
-    });
+    const auto weight = [=](Index i, Index j, auto lanes) { return load(weights, i, j, lanes); };
+    copy(sum_pulls(sigma, points, out.cols, weight,
+                   [&](Index i, Index j, View<T> slopes, View<T> sums) {
+                     add_pulls<T>(distances_.kernel(), points, i, points, j, slopes, sums);
+                   })
+             .rounded(),
+         out);
+  }
+
+  void vary(double sigma, const Selection& a, View<T> z, View<double> moves,
+            View<T> out) const override {
+    const PointSet& points = points_of(a);
+    const auto weight = [=](Index, Index j, auto) { return splat(z(j)); };
+    copy<T, T>(sum_pulls(sigma, points, out.cols, weight,
+                         [&](Index i, Index j, View<T> slopes, View<T> sums) {
+                           add_moved_pulls<T>(distances_.kernel(), points, i, j, moves, slopes,
+                                              sums);
+                         }),
+               out);
   }
 
  private:
+  /// Calls add(i, j, tile, sums) with each tile of k' times weight(i, j, lanes).
+  template <class Weight, class Add>
+  Matrix<T> sum_pulls(double sigma, const PointSet& points, Index columns, Weight weight,
+                      Add add) const {
+    auto all = Matrix<T>::zeros(whole_vectors(points.size()), columns);
+    parallel_chunks(points.size(), 48, [&](Index first, Index count) {
+      const View<T> sums = all.row_range(first, whole_vectors(count));
+      const auto visit = [&](Index, Index j, View<T> slopes, View<T>) {
+        evaluate(distances_.kernel(), sigma, slopes, slopes, 1);
+        generate(slopes, [=](Index i, Index c, auto lanes) {
+          return load(slopes, i, c, lanes) * weight(first + i, j + c, lanes);
+        });
+        add(first, j, slopes, sums);
+      };
+      stream_distances<T>(distances_, points, first, count, points, points.size(), visit);
+      for (Index c = 0; c < columns; ++c) {
+        scale(pull_factor(distances_, c % distances_.space().features()), sums.col_range(c, 1));
+      }
+    });
+    return all;
+  }
+
   Distances<T> distances_;
 };
 

@@ -12,6 +12,13 @@ template <class T>
 void add_pulls(Kernel kernel, const PointSet& z, Index i0, const PointSet& x, Index j0,
                View<T> weights, View<T> sums);
 
+/// The same within one set, with each term multiplied by moves(i, c) - moves(j, c). Column c of
+/// `moves` and of `sums` belongs to feature c modulo their number. Whole vectors of `moves` must be
+/// readable.
+template <class T>
+void add_moved_pulls(Kernel kernel, const PointSet& x, Index i0, Index j0, View<double> moves,
+                     View<T> weights, View<T> sums);
+
 /// What turns those sums into the derivative by feature k.
 template <class T>
 T pull_factor(const Distances<T>& distances, Index k);

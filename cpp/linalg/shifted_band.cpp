@@ -125,7 +125,9 @@ template <class T>
 void ShiftedBand<T>::inverse_blocks(View<T> basis, const Partition& groups, View<T> out) const {
   ensure(width_ <= kRing, "a band that fits the ring");
   constexpr Index strip = kStripVectors<T> * kLanes;
-  for_runs(groups, strip, [&](const Run& run) {
+  // A longer run wastes less of its last strip on large groups, but leaves the cache.
+  const bool large = groups.entries() > strip / 4 * n_;
+  for_runs(groups, large ? 3 * strip : strip, [&](const Run& run) {
     const auto q = Matrix<T>::zeros(ceil_div(run.rows, strip) * strip, n_);
     copy(basis.row_range(run.first_row, run.rows), q.row_range(0, run.rows));
     const Matrix<T> x(q.rows, groups.trivial() ? kRing : n_), norms(strip, 1);

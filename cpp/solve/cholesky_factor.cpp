@@ -65,9 +65,10 @@ class CholeskyFactor final : public Factor<T> {
     return {};
   }
 
+  void join(View<T> x) const override { solve_backward<T>(*a_, x); }
+
   View<T> invert_less(View<T> y) override {
     ensure(!kept_, "a factor that is not kept");
-    solve_backward<T>(*a_, y);
     invert_cholesky<T>(*a_, y);
     factored_ = 0;
     return *a_;

@@ -22,6 +22,11 @@ Matrix<T> Factor<T>::split(View<T>) const {
 }
 
 template <class T>
+void Factor<T>::join(View<T>) const {
+  ensure(false, "a method with a symmetric factor");
+}
+
+template <class T>
 View<T> Factor<T>::invert_less(View<T>) {
   ensure(false, "a method that gives the whole inverse");
   return {};

@@ -84,9 +84,10 @@ class Factor {
   /// is the same. After solve(), several threads may call it at once.
   virtual Matrix<T> split(View<T> x) const;
 
-  /// Where v is the same as u, say x -> x Z: gives Z (1 - y^T y) Z^T, which is H less a low rank.
-  /// It overwrites y and uses up the factor, in whose memory the result lies.
-  virtual View<T> invert_less(View<T> y);
+  /// Where v is the same as u, say x -> x Z, this is x <- x Z^T, which completes a solve.
+  virtual void join(View<T> x) const;
+  /// H - x^T x. It uses up the factor, in whose memory the result lies.
+  virtual View<T> invert_less(View<T> x);
 
  protected:
   explicit Factor(std::vector<double> scales) : scales_(std::move(scales)) {}

@@ -1,6 +1,7 @@
 #include "tasks/likelihood.hpp"
 
 #include "base/lanes.hpp"
+#include "base/random.hpp"
 #include "base/threads.hpp"
 #include "gram/kinds.hpp"
 #include "kernels/warp.hpp"
@@ -11,14 +12,42 @@
 namespace krr {
 namespace {
 
+/// Half the overlaps of the parameters' effects on the fitted values, in the metric P, less what a
+/// change of amplitude would undo. `u` and `y` are as in likelihood_in(). Several outputs are
+/// summed with random signs, which keeps the mean.
 template <class T>
-Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<double> by_features) {
+Matrix<double> information(const Training<T>& training, const Factor<T>& factor, double sigma,
+                           double lambda, View<double> moves, View<T> u, View<T> y) {
+  const Index n = y.cols;
+  const Matrix<T> signs(1, y.rows), effects(n, moves.cols + 1);
+  for (Index o = 0; o < y.rows; ++o) signs.set(0, o, std::copysign(1.0, probe(0, o)));
+  const Matrix<T> half = product<T>(signs, y), whole = copy_as<T>(View<T>(half));
+  factor.join(whole);
+  const Matrix<T> z = copy_as<T>(whole.t());
+  copy<T, T>(z, effects.col_range(moves.cols, 1));
+  scale<T>(lambda, effects.col_range(moves.cols, 1));
+  scale_rows<T>(training.roots, z);
+  training.gram.vary(sigma, *training.samples, z, moves, effects.col_range(0, moves.cols));
+  scale_rows<T>(training.roots, effects.col_range(0, moves.cols));
+  const Matrix<T> rows = copy_as<T>(effects.t());
+  factor.split(rows);
+  scale<T>(T(1.0) / sqrt(row_dots<T>(half, half)(0) + T(1e-300)), half);
+  for (const View<T> axes : {u, View<T>(half)}) {
+    multiply<T>(rows, Update::kSubtract, product<T>(rows, axes.t()), axes);
+  }
+  Matrix<double> overlaps = product<double>(rows.rounded(), rows.rounded().t());
+  scale<double>(0.5, overlaps);
+  return overlaps;
+}
+
+template <class T>
+Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<double> moves,
+                         Index features) {
   const Prepared<T> prepared(data);
   const Training<T> training(data, *prepared.gram, id_range(0, data.traits().trainable));
   const Index n = training.size(), outputs = data.outputs(), free = data.free();
   const auto factor = cholesky_factor(training, sigma, {n});
   factor->shift({&lambda, 1});
-  fill(by_features, 0.0);
   const double log_det = factor->log_determinant(n);
   if (!std::isfinite(log_det)) return {INFINITY};
 
@@ -43,33 +72,40 @@ Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<dou
     scale(sqrt(T(1.0 * (n - free)) / (energies(o) * T(1.0 * outputs))), y.row_range(o, 1));
   }
   if (!std::isfinite(result.loss)) return {INFINITY};
+  if (moves.cols == 0) return result;
+  result.curvature = information(training, *factor, sigma, lambda, moves, u, y);
 
   // Twice the derivative by the system is Z (1 - v^T v) Z^T.
+  factor->join(v);
   const View<T> twice = factor->invert_less(v);
   T trace = 0.0;
   for (Index i = 0; i < n; ++i) trace += twice(i, i);
-  result.by_log_lambda = lambda * high(trace) / 2;
   if (training.weighted) {
     scale_rows<T>(training.roots, twice);
     scale_cols<T>(training.roots, twice);
   }
-  prepared.gram->differentiate(sigma, *training.samples, twice, by_features);
+  const Matrix<double> pulls(moves.rows, features);
+  prepared.gram->differentiate(sigma, *training.samples, twice, pulls);
+  for (Index c = 0; c < moves.cols; ++c) {
+    result.gradient.push_back(dot(pulls.col_range(c % features, 1), moves.col_range(c, 1)));
+  }
+  result.gradient.push_back(lambda * high(trace) / 2);
   return result;
 }
 
 }  // namespace
 
 Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
-                      View<double> by_features) {
-  return (extended ? likelihood_in<Extended> : likelihood_in<double>)(data, sigma, lambda,
-                                                                      by_features);
+                      View<double> moves, Index features) {
+  return (extended ? likelihood_in<Extended> : likelihood_in<double>)(data, sigma, lambda, moves,
+                                                                      features);
 }
 
-double tuning_loss(const TuningSet& set, const double* parameters, bool extended,
-                   double* gradient) {
+Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended) {
   const Index d = set.points.rows, n = set.points.cols;
   // Points by features: the scaled values, centred, and their derivatives by the warps.
-  const Matrix<double> values(n, d), rates(n, d), pulls(n, d);
+  const auto moves = Matrix<double>::zeros(n, 2 * d);
+  const View<double> values = moves.col_range(0, d), rates = moves.col_range(d, d);
   parallel_chunks(d, ceil_div(1000, n), [&](Index first, Index count) {
     for (Index k = first; k < first + count; ++k) {
       const View<double> value = values.col_range(k, 1), rate = rates.col_range(k, 1);
@@ -91,14 +127,9 @@ double tuning_loss(const TuningSet& set, const double* parameters, bool extended
   });
   const Matrix<double> points = copy_as<double>(values.t());
   const auto observations = observe_values({set.kernel, {}, points});
-  const Likelihood found = likelihood({*observations, set.labels, set.weights, set.unpenalised}, 1,
-                                      std::exp(parameters[2 * d]), extended, pulls);
-  for (Index k = 0; k < d; ++k) {
-    gradient[k] = -dot(pulls.col_range(k, 1), values.col_range(k, 1));
-    gradient[d + k] = dot(pulls.col_range(k, 1), rates.col_range(k, 1));
-  }
-  gradient[2 * d] = found.by_log_lambda;
-  return found.loss;
+  scale<double>(-1, values);  // A longer scale draws the points together.
+  return likelihood({*observations, set.labels, set.weights, set.unpenalised}, 1,
+                    std::exp(parameters[2 * d]), extended, moves.col_range(0, kinds * d), d);
 }
 
 }  // namespace krr

@@ -13,14 +13,18 @@
 namespace krr {
 
 struct Likelihood {
-  double loss;  ///< infinite if the factorisation broke down, and the derivatives are then zero
-  double by_log_lambda = 0;
+  double loss;  ///< infinite if the factorisation broke down, and the rest then means nothing
+  /// By each move, and last by log lambda.
+  std::vector<double> gradient = {};
+  /// The average information: the part of the second derivatives that is a sum of squares. It needs
+  /// no further inverse, and makes Newton's method converge in a few steps.
+  Matrix<double> curvature = {};
 };
 
-/// For all the trainable samples. `by_features` gets the derivative by each sample's features, as
-/// samples by features.
+/// For all the trainable samples. The parameters are given as the columns of `moves`, which are as
+/// for Gram::vary(). Without any, only the loss is computed.
 Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
-                      View<double> by_features);
+                      View<double> moves, Index features);
 
 /// What the scales and warps of features are learned from. All views have a column for each point.
 struct TuningSet {
@@ -29,9 +33,9 @@ struct TuningSet {
   View<double> labels, weights, unpenalised;
 };
 
-/// The loss where each feature is warped, divided by its standard deviation, and then by its scale,
-/// with sigma = 1. `parameters` holds the log scales, the warps, and log lambda. `gradient` gets
-/// the derivative by each.
-double tuning_loss(const TuningSet& set, const double* parameters, bool extended, double* gradient);
+/// The likelihood where each feature is warped, divided by its standard deviation, and then by its
+/// scale, with sigma = 1. `parameters` holds the log scales, the warps, and log lambda. `kinds` is
+/// 1 for derivatives by the log scales, 2 for those by the warps too, and 0 for none.
+Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended);
 
 }  // namespace krr

@@ -36,10 +36,11 @@ def tuning_loss(
     weights: Floats,
     unpenalised: Floats | None,
     parameters: Floats,
+    kinds: int,
     extended: bool,
     threads: int,
     /,
-) -> tuple[float, Floats]: ...
+) -> tuple[float, Floats, Floats]: ...
 def choose_batch(
     covariance: Floats, targets: int, noise: float, count: int, threads: int, /
 ) -> Indices: ...

@@ -36,7 +36,7 @@ class Selection:
 def _optimism(candidate: Candidate, scan: Landscape, n: int) -> float:
     """Each parameter that was fitted to the held-out rows makes them look a little better."""
     swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
-    return math.sqrt(1 + 4 * (candidate.parameters + swept) / n)
+    return math.sqrt(1 + 5 * (candidate.parameters + swept) / n)
 
 
 def _balanced(s: Samples) -> Samples:
@@ -86,7 +86,11 @@ def select(
         )
         scored = problem if wishes.plain else replace(problem, samples=_balanced(problem.samples))
         (scan,) = search.run(scored, c.start)
-        error = scan.best.error * _optimism(c, scan, n) ** power if scan.reliable.any() else np.inf
+        error = (
+            scan.best.error * (c.handicap * _optimism(c, scan, n)) ** power
+            if scan.reliable.any()
+            else np.inf
+        )
         return error, problem, scan, c
 
     candidates = find_candidates(s, posed.twins, wishes, lams, search.threads, search.progress)

@@ -71,7 +71,9 @@ def plot_diagnosis(
         text = f"row {row if row_names is None else row_names[row]}"
         misses.scatter(*place, s=50, facecolors="none", edgecolors="C3")
         weight = "normal" if rank else "bold"
-        misses.annotate(text, place, (5, 5), textcoords="offset points", color="C3", weight=weight, **_TEXT)
+        misses.annotate(
+            text, place, (5, 5), textcoords="offset points", color="C3", weight=weight, **_TEXT
+        )
     if relevance is not None:
         _draw_relevance(rest[0], relevance, feature_names)
     return figure

@@ -1,8 +1,8 @@
-"""The data as tuning sees it, and the descent of its likelihood."""
+"""The data as tuning sees it, and its likelihood."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +12,6 @@ from .._problem.folds import shuffled
 from .._problem.samples import Samples
 from .._problem.warps import ranges_of
 
-# The least λ at which the derivatives are still right to a few digits, in each precision.
-LEAST_LAM = {False: 1e-11, True: 1e-22}
-MOST_LAM = 1e3
-# A log scale, in standard deviations of its feature. At the top the feature hardly counts.
-LEAST_SCALE, MOST_SCALE = -7.0, 12.0
 # Other units or origins change the last bits of standardised data, and a descent would magnify
 # that. Rounding to this share of the spread gives the same bits, far below the noise √λ.
 GRAIN = {False: 2.0**-24, True: 2.0**-42}
@@ -40,9 +35,16 @@ class Trial:
     warps: Floats
     log_lam: float
     extended: bool = False
-    loss: float = math.inf  # in nats, priors included
+    loss: float = math.inf  # in nats, without the priors
+    prior: float = 0.0
+    rows: int = 0  # that the loss is of
+    freedom: float = 0.0  # how many of its parameters the data has settled, and not the priors
     # Twice the derivative of the loss by log λ: at the least λ, the eigenvalues that lie below it.
     pressure: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.loss + self.prior
 
 
 class Evidence:
@@ -94,16 +96,21 @@ class Evidence:
             self._sets[rows, extended] = x, labels, self._weights[chosen], constant
         return self._sets[rows, extended]
 
-    def loss(self, trial: Trial, rows: int) -> tuple[float, Floats]:
-        """On the first rows, with its derivatives by the log scales, the warps and log λ."""
+    def loss(self, trial: Trial, rows: int, kinds: int = 0) -> tuple[float, Floats, Floats]:
+        """On the first rows, with its gradient and curvature.
+
+        Those are by the log scales if ``kinds`` is 1, by the warps too if it is 2, and by log λ.
+        """
         self._tick()
         parameters = np.concatenate([trial.log_scales, trial.warps, [trial.log_lam]])
         data = self._set(rows, trial.extended)
-        return _core.tuning_loss(trial.kernel, *data, parameters, trial.extended, self.threads)
+        return _core.tuning_loss(
+            trial.kernel, *data, parameters, kinds, trial.extended, self.threads
+        )
 
-    def lengths(self, trial: Trial, rows: int) -> Floats:
+    def lengths(self, trial: Trial) -> Floats:
         """The length scale of each warped feature that varies, in its own unit."""
-        x = self._set(rows, trial.extended)[0]
+        x = self._set(trial.rows, trial.extended)[0]
         unit = np.tile([-1.0, 1.0], (x.shape[1], 1))
         deviations = _core.warp(x, trial.warps, unit, False, self.threads)[0].std(axis=0)
         return np.asarray(np.exp(trial.log_scales) * deviations * self.half_ranges * self.spreads)
@@ -120,85 +127,3 @@ def _merged(values: Floats, numbers: Indices, shares: Floats) -> Floats:
 
 def _rounded(values: Floats, grain: float) -> Floats:
     return np.asarray(np.round(values / grain) * grain)
-
-
-@dataclass(frozen=True)
-class Descent:
-    """Which parameters move, and how strongly they are held."""
-
-    evidence: Evidence
-    rows: int
-    centre: Floats  # the log scales are drawn to this, plus a common shift
-    log_lams: tuple[float, float] = (-math.inf, math.inf)
-    # If not None, the log scales move only along its columns. Else each moves by itself.
-    directions: Floats | None = None
-    warps: bool = False
-
-    def prior(self, trial: Trial) -> tuple[float, Floats, Floats]:
-        """Its loss, and the derivatives of that by the log scales and the warps.
-
-        Scales have Student's tails, so that a feature that does not matter can go all the way. A
-        warp of a half for each standard deviation costs half a nat.
-        """
-        offsets = trial.log_scales - self.centre
-        offsets = (offsets - offsets.mean()) * (self.directions is None)
-        pulls = 2 * offsets / (2 + offsets**2)
-        rates = trial.warps / self.evidence.half_ranges
-        loss = np.log1p(offsets**2 / 2).sum() + 2 * rates @ rates
-        return float(loss), pulls - pulls.mean(), 4 * rates / self.evidence.half_ranges
-
-    def run(self, start: Trial, steps: int, enough: float = 0.3) -> Trial:
-        """Stops once three steps in a row have gained under ``enough`` nats, or after ``steps``."""
-        from scipy.optimize import minimize
-
-        d, along = len(self.centre), self.directions
-        k = d if along is None else along.shape[1]
-        least = max(math.log(LEAST_LAM[start.extended]), self.log_lams[0])
-        most = max(min(math.log(MOST_LAM), self.log_lams[1]), least)
-        best, history = replace(start, loss=math.inf), []
-        # The loss is far flatter along log λ than along the others, and L-BFGS is slow to learn so.
-        stretch = 4.0
-
-        def objective(v: Floats) -> tuple[float, Floats]:
-            nonlocal best
-            scales = v[:k].copy() if along is None else start.log_scales + along @ v[:k]
-            warps = v[k:-1].copy() if self.warps else start.warps
-            trial = replace(start, log_scales=scales, warps=warps, log_lam=stretch * v[-1])
-            loss, gradient = self.evidence.loss(trial, self.rows)
-            if not math.isfinite(loss):  # A line search needs a number to turn back from.
-                return (best.loss if math.isfinite(best.loss) else 0) / self.rows + 1, 0 * v
-            held, by_scales, by_warps = self.prior(trial)
-            if loss + held < best.loss:
-                best = replace(trial, loss=loss + held, pressure=2 * gradient[-1])
-            by_scales = by_scales + gradient[:d]
-            parts = [by_scales if along is None else by_scales @ along]
-            parts += [by_warps + gradient[d:-1]] * self.warps + [stretch * gradient[-1:]]
-            return (loss + held) / self.rows, np.concatenate(parts) / self.rows
-
-        def check(_: Floats) -> None:
-            history.append(best.loss)
-            if len(history) > 3 and history[-4] - best.loss < enough:
-                raise StopIteration
-
-        first = [start.log_scales if along is None else np.zeros(k), start.warps[: d * self.warps]]
-        limits = [(LEAST_SCALE, MOST_SCALE) if along is None else (-8, 8)] * k
-        limits += [(-_core.LARGEST_WARP, _core.LARGEST_WARP)] * (d * self.warps)
-        bounds = np.array([*limits, (least / stretch, most / stretch)])
-        v = np.clip(np.concatenate([*first, [start.log_lam / stretch]]), *bounds.T)
-        options = {
-            "maxfun": steps,
-            "maxcor": 30,
-            "maxls": 8,
-            "ftol": 1e-3 * enough / self.rows,
-            "gtol": 0.1 * enough / self.rows,
-        }
-        minimize(
-            objective,
-            v,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=bounds,
-            callback=check,
-            options=options,
-        )
-        return best

@@ -41,9 +41,9 @@ class Pace:
 FINE = Pace(0.002, (2, 6), (1 / 4, 1 / 2), 2, 3, range(-16, 5), range(-8, 0), range(1, 5))
 # For those that factorise anew for each λ. An error changes by 5% from one set of folds to another.
 COARSE = Pace(0.05, (2,), (1 / 2,), 2, 1, range(-22, -9, 6), range(-4, -3), range(4, 5))
-# From a start that the likelihood has found, whose λ it counts from. The valley is close, and a gain
-# under 2% is within the luck of the held-out rows.
-NEAR = Pace(0.02, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-8, 0, 2), range(1, 5))
+# From a σ and λ that the likelihood has found, and with λ counted from there. The valley is close,
+# and a gain under 5% is within the luck of the held-out rows.
+NEAR = Pace(0.05, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-10, 0, 2), range(1, 5))
 
 
 def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
@@ -126,8 +126,11 @@ class Grid:
                 continue
             if refinements == self.pace.refinements:
                 return
-            grew = sigmas and self._add(1, self._between(1, always=refinements == 0))
-            if not ((lam_decade is not None and self._add(2, self._between(2))) or grew):
+            thorough = self.pace is not NEAR  # whose first grid is dense already
+            grew = sigmas and self._add(1, self._between(1, always=thorough and refinements == 0))
+            if not (
+                (thorough and lam_decade is not None and self._add(2, self._between(2))) or grew
+            ):
                 return
             refinements += 1
 

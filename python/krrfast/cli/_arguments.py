@@ -112,7 +112,7 @@ def _add_search(command: argparse.ArgumentParser) -> None:
     _add_data(command, training=True)
     add = command.add_argument_group("model").add_argument
     many: dict[str, Any] = {"nargs": "+", "action": _Join}
-    add("--kernel", choices=KERNELS, default="gaussian", help="default: gaussian")
+    add("--kernel", choices=KERNELS, help="default: gaussian; fit chooses, without --sigmas")
     add("--sigmas", "--sigma", **many, type=_grid, metavar="GRID", help="length scales")
     add("--lams", "--lam", **many, type=_grid, metavar="GRID", help="regularisation strengths")
     add(
@@ -122,7 +122,9 @@ def _add_search(command: argparse.ArgumentParser) -> None:
         metavar="SCALE",
         help="one for each input, whose length scale is then sigma times this",
     )
-    add("--intercept", action="store_true", help="fit a constant, without penalty")
+    add(
+        "--intercept", action=argparse.BooleanOptionalAction, help="fit a constant, without penalty"
+    )
 
     group = command.add_argument_group("scoring (default: leave-one-out)")
     add = group.add_mutually_exclusive_group().add_argument
@@ -179,8 +181,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     fit = add_command(
         "fit",
-        "sweep, then fit all the rows at the best cell and save the model",
+        "choose a model, fit it to all the rows and save it",
         "DATA --target COLUMN --out MODEL [options]",
+        "Without --sigmas it learns the kernel, and a scale and a warp for each input.\n"
         "With one --sigma and one --lam, and no option that asks for a score, there is no sweep.",
         FILES,
         GRIDS,

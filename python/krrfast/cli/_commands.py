@@ -31,8 +31,13 @@ def _text_options(args: Namespace) -> TextOptions:
 
 
 def _model_options(args: Namespace) -> dict[str, Any]:
-    shared = ("kernel", "feature_scales", "precision", "backend", "threads")
-    return {"fit_intercept": args.intercept, **{name: getattr(args, name) for name in shared}}
+    """Those that were given. The others keep the defaults of whatever takes them."""
+    shared = ("kernel", "feature_scales", "rank", "precision", "backend", "threads")
+    options = {
+        "fit_intercept": args.intercept,
+        **{name: getattr(args, name, None) for name in shared},
+    }
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _prepare(args: Namespace, model: str | None) -> tuple[Dataset, tuple[Floats, ...] | None]:
@@ -70,9 +75,11 @@ def _executor(address: str | None) -> Iterator[Any]:
         logger.setLevel(level)
 
 
-def _search(args: Namespace, data: Dataset, test: tuple[Floats, ...] | None) -> Landscape:
+def _search(
+    args: Namespace, data: Dataset, test: tuple[Floats, ...] | None, model: dict[str, Any]
+) -> Landscape:
     with _executor(args.scheduler) as executor:
-        scan = api.sweep(
+        return api.sweep(
             data.x,
             data.y,
             args.sigmas,
@@ -84,15 +91,17 @@ def _search(args: Namespace, data: Dataset, test: tuple[Floats, ...] | None) -> 
             metric=args.metric,
             executor=executor,
             checkpoint=args.checkpoint,
-            **_model_options(args),
+            **model,
         )
+
+
+def _write_landscape(args: Namespace, scan: Landscape) -> None:
     if args.save is not None:
         _save_landscape(scan, args.save)
     if args.plot is not None:
         os.environ["MPLBACKEND"] = "agg"  # No window is wanted, and a cluster has no display.
         with atomic_write(args.plot) as file:
             scan.plot().savefig(file, format=Path(args.plot).suffix[1:].lower(), dpi=150)
-    return scan
 
 
 def _save_landscape(scan: Landscape, path: str) -> None:
@@ -117,17 +126,18 @@ def _scoring(args: Namespace) -> str:
 
 
 def _summarise(args: Namespace, data: Dataset, scan: Landscape | None, **model: Any) -> None:
+    kernel = scan.kernel if scan else args.kernel or "gaussian"
     result: dict[str, Any] = {
         "rows": len(data.x),
         "features": data.features,
         "targets": data.targets,
-        "kernel": args.kernel,
+        "kernel": kernel,
     }
     shown: dict[str, object] = {
         "rows": len(data.x),
         "features": f"{len(data.features)} ({listing(data.features)})",
         "target": listing(data.targets),
-        "kernel": args.kernel,
+        "kernel": kernel,
     }
     if scan is not None:
         best, regions, unreliable = scan.best, scan.regions, int(np.sum(~scan.reliable))
@@ -159,30 +169,52 @@ def _summarise(args: Namespace, data: Dataset, scan: Landscape | None, **model: 
 
 def sweep(args: Namespace) -> None:
     data, test = _prepare(args, None)
-    _summarise(args, data, _search(args, data, test))
+    scan = _search(args, data, test, _model_options(args))
+    _write_landscape(args, scan)
+    _summarise(args, data, scan)
+
+
+def _tuned(args: Namespace, data: Dataset) -> Any:
+    from .._models.estimators import KernelRidgeCV
+
+    options = {name: getattr(args, name) for name in ("sigmas", "lams", "cv", "metric")}
+    checkpoint = args.checkpoint if args.test is None else None  # It is the test file's then.
+    with _executor(args.scheduler) as executor:
+        model = KernelRidgeCV(
+            **options, **_model_options(args), executor=executor, checkpoint=checkpoint
+        )
+        return model.fit(data.x, data.y, data.weights, groups=data.groups)
 
 
 def fit(args: Namespace) -> None:
     if args.rank == 0:
         raise ValueError("--rank must be at least 1")
     data, test = _prepare(args, args.out)
-    scored = (args.cv, args.test, args.groups, args.save, args.plot)
-    if len(args.sigmas or ()) == len(args.lams or ()) == 1 and set(scored) == {None}:
-        scan, sigma, lam = None, args.sigmas[0], args.lams[0]
-    else:
-        scan = _search(args, data, test)
-        sigma, lam = scan.best.sigma, scan.best.lam
-
     from .._models.estimators import KernelRidge
 
-    model = KernelRidge(sigma=sigma, lam=lam, rank=args.rank, **_model_options(args))
-    model.fit(data.x, data.y, data.weights)
+    scored, options = (args.cv, args.test, args.groups, args.save, args.plot), _model_options(args)
+    scan, found = None, {}
+    if len(args.sigmas or ()) == len(args.lams or ()) == 1 and set(scored) == {None}:
+        model = KernelRidge(sigma=args.sigmas[0], lam=args.lams[0], **options)
+        model.fit(data.x, data.y, data.weights)
+    elif test is None:
+        model = _tuned(args, data)
+        scan, found = model.landscape_, {"expected": model.error_}
+    else:
+        if args.sigmas is None:
+            options |= _tuned(args, data).best_params_
+            del options["sigma"], options["lam"]
+        scan = _search(args, data, test, options)
+        model = KernelRidge(sigma=scan.best.sigma, lam=scan.best.lam, **options)
+        model.fit(data.x, data.y, data.weights)
+    if scan is not None:
+        _write_landscape(args, scan)
     if data.named:
         model.feature_names_in_ = np.array(data.features, dtype=object)
     model.target_names_ = data.targets
     # The next machine may have fewer cores than this one.
     model.set_params(threads=None).save(args.out)
-    _summarise(args, data, scan, sigma=sigma, lam=lam, model=args.out)
+    _summarise(args, data, scan, sigma=model.sigma_, lam=model.lam_, **found, model=args.out)
 
 
 def _rows(kept: list[list[str]], values: Floats) -> Iterator[list[object]]:

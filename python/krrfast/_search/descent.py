@@ -1,0 +1,141 @@
+"""Minimises the likelihood's loss by Newton's method in a trust region.
+
+The core gives a curvature beside the gradient, at little more cost. With it a descent takes half
+the steps of L-BFGS, and knows both what is left to gain and how many parameters the data settles.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._base.checks import Floats
+from .evidence import Evidence, Trial
+
+# The least λ at which the derivatives are still right to a few digits, in each precision.
+LEAST_LAM = {False: 1e-11, True: 1e-22}
+MOST_LAM = 1e3
+# A log scale, in standard deviations of its feature. At the top the feature does not count.
+LEAST_SCALE, MOST_SCALE = -7.0, 16.0
+# The longest step in a log scale or a warp. One in log λ may be so many times longer.
+LONGEST_STEP, LAM_STRIDE = 1.5, 3.0
+
+
+class _Point(NamedTuple):
+    trial: Trial
+    gradient: Floats
+    curvature: Floats
+    held: Floats  # the priors' part of the curvature's diagonal
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Which parameters move, and how strongly they are held."""
+
+    evidence: Evidence
+    rows: int
+    centre: Floats  # the log scales are drawn to this, plus a common shift
+    log_lams: tuple[float, float] = (-math.inf, math.inf)
+    # If not None, the log scales move only along its columns, and keep their prior.
+    directions: Floats | None = None
+    warps: bool = False
+
+    def _at(self, trial: Trial) -> _Point:
+        """Scales have Student's tails, so that a feature that does not matter can go all the way.
+
+        A warp of a half for each standard deviation costs half a nat.
+        """
+        loss, gradient, curvature = self.evidence.loss(trial, self.rows, 1 + self.warps)
+        if not math.isfinite(loss + gradient.sum() + curvature.sum()):
+            return _Point(
+                replace(trial, loss=math.inf, rows=self.rows), gradient, curvature, gradient
+            )
+        trial, d = (
+            replace(trial, loss=loss, rows=self.rows, pressure=2 * gradient[-1]),
+            len(self.centre),
+        )
+        held = np.zeros(len(gradient))
+        if self.directions is not None:
+            along = np.zeros((d + 1, self.directions.shape[1] + 1))
+            along[:d, :-1], along[d, -1] = self.directions, 1
+            return _Point(
+                trial, gradient @ along, along.T @ curvature @ along, held[: along.shape[1]]
+            )
+        offsets = trial.log_scales - self.centre
+        offsets -= np.median(offsets)
+        held[:d] = 2 / (2 + offsets**2)
+        gradient[:d] += held[:d] * offsets - np.mean(held[:d] * offsets)
+        curvature[:d, :d] -= np.outer(held[:d], held[:d]) / held[:d].sum()
+        stiffness = 4 / self.evidence.half_ranges**2
+        if self.warps:
+            held[d:-1] = stiffness
+            gradient[d:-1] += stiffness * trial.warps
+        prior = np.log1p(offsets**2 / 2).sum() + stiffness @ trial.warps**2 / 2
+        return _Point(replace(trial, prior=float(prior)), gradient, curvature + np.diag(held), held)
+
+    def _room(self, trial: Trial) -> tuple[Floats, Floats]:
+        """How far each parameter may move down, and up."""
+        least = max(math.log(LEAST_LAM[trial.extended]), self.log_lams[0])
+        most = max(min(math.log(MOST_LAM), self.log_lams[1]), least)
+        scales = trial.log_scales
+        if self.directions is not None:
+            scales = np.full(self.directions.shape[1], scales.min())
+        parts = [(scales, LEAST_SCALE, MOST_SCALE), (np.array([trial.log_lam]), least, most)]
+        parts[1:1] = [(trial.warps, -_core.LARGEST_WARP, _core.LARGEST_WARP)] * self.warps
+        down, up = (np.concatenate([part[k] - part[0] for part in parts]) for k in (1, 2))
+        return down, up
+
+    def _moved(self, trial: Trial, step: Floats) -> Trial:
+        d = len(self.centre)
+        return replace(
+            trial,
+            log_scales=trial.log_scales
+            + (step[:d] if self.directions is None else self.directions @ step[:-1]),
+            warps=trial.warps + step[d:-1] if self.warps else trial.warps,
+            log_lam=trial.log_lam + float(step[-1]),
+        )
+
+    def _step(self, here: _Point, radius: float) -> Floats:
+        """Damped just enough that no parameter moves further than ``radius``."""
+        down, up = self._room(here.trial)
+        free = ~(((down > -1e-9) & (here.gradient > 0)) | ((up < 1e-9) & (here.gradient < 0)))
+        stride, step = np.r_[np.ones(len(free) - 1), LAM_STRIDE][free], np.zeros(len(free))
+        if free.any():
+            values, axes = np.linalg.eigh(
+                here.curvature[np.ix_(free, free)] * np.outer(stride, stride)
+            )
+            dampings = 0.01 * 2.0 ** np.arange(40)
+            pulls = (stride * here.gradient[free]) @ axes
+            steps = -axes @ (pulls[:, np.newaxis] / np.add.outer(values.clip(0), dampings))
+            step[free] = stride * steps[:, np.argmax(np.abs(steps).max(axis=0) <= radius)]
+        return np.asarray(step.clip(down, up))
+
+    def run(self, start: Trial, steps: int, enough: float = 0.2) -> Trial:
+        """Stops after so many steps, or when one gains under ``enough`` nats, as it foresaw."""
+        down, up = self._room(start)
+        here = self._at(self._moved(start, np.zeros(len(up)).clip(down, up)))
+        radius = LONGEST_STEP
+        if not math.isfinite(here.trial.loss):
+            return here.trial
+        for _ in range(steps):
+            step = self._step(here, radius)
+            foreseen = -(here.gradient + here.curvature @ step / 2) @ step
+            if 0 <= foreseen < enough / 4:
+                break
+            there = self._at(self._moved(here.trial, step)) if foreseen > 0 else here
+            gain = here.trial.total - there.trial.total
+            longest = max(np.abs(step[:-1]).max(), abs(step[-1]) / LAM_STRIDE)
+            if gain > 0:
+                here = there
+            if gain > 0.25 * abs(foreseen):
+                radius = min(2 * radius, LONGEST_STEP) if gain > 0.6 * foreseen else radius
+            else:
+                radius = longest / 2.5
+            if abs(gain) < enough and 0 < foreseen < 2 * enough:
+                break
+        # A parameter that the data does not settle gets its curvature from the prior alone.
+        inverse = np.linalg.inv(here.curvature + np.diag(0.1 + 1e-12 * here.curvature.diagonal()))
+        settled = 1 - inverse.diagonal() * (here.held + 0.1)
+        return replace(here.trial, freedom=float(settled.clip(0).sum()))

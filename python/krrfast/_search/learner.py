@@ -1,0 +1,163 @@
+"""The order in which kernels, scales and warps are tried, and which of them are worth a sweep."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from .._base.checks import Floats
+from .descent import LEAST_LAM, Descent
+from .evidence import Evidence, Trial
+
+# From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
+LENGTHS = {
+    "gaussian": 0,
+    "cauchy": 0.9,
+    "matern52": 1.5,
+    "matern32": 2.3,
+    "exponential": 4,
+    "laplacian": 4,
+}
+# The kernel is chosen on this many rows, or on all if there are hardly more. Its parameters are
+# then polished on up to the second number, or half as many in double-double.
+FIRST_ROWS, MOST_ROWS = 300, 1000
+# With more features than this, their own units may be the best guide, as for values on a grid.
+FEW_FEATURES = 12
+# With more than this, warps cost more time than they have been seen to repay.
+MOST_WARPS = 40
+# A loss that is lower by a nat for each row means errors that are e times smaller. A model that is
+# within this share of that may still win on held-out errors.
+CLOSE = 0.25
+
+
+def _akaike(trial: Trial) -> float:
+    """Each parameter that the data settles must gain a nat."""
+    return trial.total + trial.freedom
+
+
+class Learner:
+    """``given`` holds the scales to keep, or None to learn them."""
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        kernels: Sequence[str],
+        given: Floats | None,
+        warps: bool,
+        lams: Floats | None,
+    ) -> None:
+        self.evidence, self.kernels = evidence, sorted(kernels, key=list(LENGTHS).index)
+        self.d = len(evidence.active)
+        self.scales, self.warps = given is None, warps and self.d <= MOST_WARPS
+        self.many = self.d > FEW_FEATURES
+        # The log scales that leave the features in their own or the given units.
+        own = np.log((1 if given is None else given[evidence.active]) / evidence.spreads)
+        own -= own.min()
+        self.own = np.round((own + 0.5 * np.log(np.mean(np.exp(-2 * own)))) * 2**24) / 2**24
+        rows = evidence.n if 3 * evidence.n <= 4 * FIRST_ROWS else FIRST_ROWS
+        self.free = Descent(evidence, rows, evidence.log_bulk if self.scales else self.own)
+        if lams is not None:
+            ends = np.log(np.maximum([lams.min(), lams.max()], 1e-300) / evidence.weight_unit)
+            self.free = replace(self.free, log_lams=(ends[0], ends[1]))
+        self.common = replace(self.free, directions=np.ones((self.d, 1)))
+
+    def _fresh(self, kernel: str, centre: Floats) -> Trial:
+        """A start at about the typical distance between points, with a little noise."""
+        size = math.log(self.d) * (1 if kernel == "laplacian" else 0.5)
+        return Trial(kernel, centre + size, np.zeros(self.d), math.log(1e-2))
+
+    def _tied(self, centre: Floats) -> Trial:
+        """The best common scale. Structure that is finer than the start looks like noise there."""
+        start = self._fresh(self.kernels[0], centre)
+        starts = [replace(start, log_scales=start.log_scales - k) for k in (0, 1.2, 2.4, 3.6)]
+        losses = [self.evidence.loss(trial, self.common.rows)[0] for trial in starts]
+        # Points that are all apart are noise too, but a descent finds no way out of there.
+        best = next(t for t, loss in zip(starts, losses, strict=True) if loss <= min(losses) + 2)
+        return self.common.run(best, 8, 1)
+
+    def _choose_kernel(self, best: Trial, descent: Descent) -> Trial:
+        """From ``best``, which has the first kernel."""
+        close = 3 + 0.02 * descent.rows  # what freeing the other parameters may still gain
+        for kernel in self.kernels[1:]:
+            shift = LENGTHS[kernel] - LENGTHS[best.kernel]
+            shift += 0.5 * math.log(self.d) * (kernel == "laplacian")
+            trial = replace(best, kernel=kernel, log_scales=best.log_scales + shift)
+            trial = self.common.run(trial, 5, close / 4)
+            if trial.total < best.total + close * (3 if kernel == "laplacian" else 1):
+                trial = descent.run(trial, 8, 1)
+            if trial.total < best.total - 1:
+                best = trial
+            elif (
+                kernel != "cauchy"
+                and trial.total > best.total + CLOSE * descent.rows
+                and not self.many
+            ):
+                break  # The rougher ones would be worse still.
+        return best
+
+    def _free_scales(self, tied: Trial, common: Descent) -> tuple[Trial, Descent]:
+        """With a scale for each feature, and then a warp too, as far as they repay their number."""
+        best, descent, start = tied, common, tied
+        free = replace(self.free, centre=tied.log_scales)
+        if tied.log_lam > math.log(0.01):  # One common scale has taken much for noise.
+            start = self._fresh(tied.kernel, tied.log_scales - tied.log_scales.mean())
+            start = replace(start, log_scales=np.minimum(start.log_scales, tied.log_scales + 1))
+        stages = [free] * (self.d > 1) + [replace(free, warps=True)] * self.warps
+        for stage in stages if self.scales else ():
+            start = stage.run(start, 20, 0.5)
+            if _akaike(start) < _akaike(best):
+                best, descent = start, stage
+        return best, descent
+
+    def _pressed(self, trial: Trial) -> bool:
+        """Whether eigenvalues lie below float64's least λ, and less is allowed."""
+        low = trial.log_lam < math.log(2 * LEAST_LAM[False]) and trial.pressure > 0.5
+        return low and self.free.log_lams[0] < trial.log_lam - 1
+
+    def _polish(self, trial: Trial, descent: Descent) -> Trial:
+        """On more rows, and in double-double where float64's least λ holds the model back."""
+        rows = min(self.evidence.n, MOST_ROWS)
+        if descent.rows < rows and not self._pressed(trial):
+            trial = replace(descent, rows=rows).run(trial, 6, rows / 500)
+        if not self._pressed(trial) or trial.pressure < trial.rows / 100:
+            return trial
+        rows = max(descent.rows, rows // 2)
+        deeper = replace(descent, rows=rows).run(replace(trial, extended=True), 12, rows / 200)
+        return deeper if math.isfinite(deeper.loss) else trial
+
+    def learn(self) -> tuple[list[Trial], bool]:
+        """The likeliest model and any rival, and whether the features' own units are one too."""
+        common, own = self.common, None
+        tied = self._tied(common.centre)
+        if self.many and self.scales:
+            # Between standardised features and their own units, by a power of their spread.
+            own, tilt = self._tied(self.own), self.own - common.centre
+            tilt = (tilt - tilt.mean()) / max(tilt.std(), 1.0)
+            common = replace(common, directions=np.c_[np.ones(self.d), tilt])
+            tied = common.run(min(tied, own, key=_akaike), 6, 1)
+        first, descent = self._free_scales(tied, common)
+        best = self._choose_kernel(first, descent)
+        if self.many:
+            # So many scales suit the kernel that they were learned with, and hide a better one.
+            rough = best if descent is common else self._choose_kernel(tied, common)
+            if _akaike(rough) < _akaike(tied) - 10 and self.scales:
+                other = self._free_scales(rough, common)
+                best, descent = min((best, descent), other, key=lambda pair: _akaike(pair[0]))
+        close = best.loss + CLOSE * descent.rows
+        found = [self._polish(best, descent)]
+        if found[0].extended and best.kernel != first.kernel and self._pressed(first):
+            # The smoothest kernel is the one that float64 holds back the most.
+            smooth = self._polish(first, descent)
+            found = [
+                min(found[0], smooth, key=lambda t: t.total if t.rows == found[0].rows else np.inf)
+            ]
+        if (
+            not self.many
+            and descent is not common
+            and tied.loss < close
+            and tied.log_lam < math.log(1e-6)
+        ):
+            # Without noise, a slight warp may spoil more than the likelihood shows.
+            found.append(self._polish(tied, common))
+        return found, own is not None and (own.pressure > 5 or own.loss < close)

@@ -1,0 +1,278 @@
+"""What KernelRidgeCV learns when it is told nothing, and what it obeys when it is told."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from flint import arb_mat
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import KERNELS, Exact, plain_kernel, plain_predict, smooth_problem, to_arb
+
+import krrfast as kf
+from krrfast import _core
+
+pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
+INPUTS = Path(__file__).parent / "data/inputs"
+PLAIN = {"kernel": "gaussian", "feature_scales": None, "fit_intercept": False}
+
+
+def bonds(n, seed=0):
+    """A bond in ångström and an angle in degrees, with a total energy and its gradient."""
+    X = np.random.default_rng(seed).uniform([0.7, 70], [2.5, 170], (n, 2))
+    fall, angle = np.exp(-2 * (X[:, 0] - 1)), np.radians(X[:, 1])
+    y = -76 + 0.2 * (1 - fall) ** 2 + 0.1 * np.cos(angle) * fall
+    G = np.c_[
+        (0.8 * (1 - fall) - 0.2 * np.cos(angle)) * fall, -np.radians(0.1) * np.sin(angle) * fall
+    ]
+    return X, y, G
+
+
+def rmse(model, Z, yz):
+    return np.sqrt(np.mean((model.predict(Z) - yz) ** 2))
+
+
+def scaled(u, parameters):
+    log_scales, warps = np.split(parameters[:-1], 2)
+    x = np.expm1(warps * u) / warps
+    return x / x.std(axis=0) / np.exp(log_scales)
+
+
+def written_out_loss(kernel, u, y, w, U, parameters):
+    x = scaled(u, parameters)
+    A = np.sqrt(np.outer(w, w)) * plain_kernel(x, x, kernel) + np.exp(parameters[-1]) * np.eye(
+        len(u)
+    )
+    H, y, U = np.linalg.inv(A), np.sqrt(w)[:, None] * y, np.sqrt(w)[:, None] * U
+    P = H - H @ U @ np.linalg.solve(U.T @ H @ U, U.T @ H)
+    fit = (len(u) - U.shape[1]) * np.mean(np.log(np.sum(y * (P @ y), axis=0)))
+    return (fit + np.linalg.slogdet(A)[1] + np.linalg.slogdet(U.T @ H @ U)[1]) / 2
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("n", "free", "extended"), [(9, 0, False), (101, 1, False), (51, 1, True)])
+def test_the_loss_and_its_gradient(rng, kernel, n, free, extended):
+    u, y = smooth_problem(rng, n, outputs=2, noise=0.05)
+    w, U = rng.uniform(0.5, 2, n), np.ones((n, free))
+    parameters = np.r_[rng.normal(0.5, 0.3, 3), 0.7, -1.5, 1e-5, -5]
+    call = (kernel, u, y, w, U if free else None, parameters, 2, extended)
+    loss, gradient, curvature = _core.tuning_loss(*call, 2)
+    assert loss == pytest.approx(written_out_loss(kernel, u, y, w, U, parameters), abs=1e-8)
+    ends = [
+        [written_out_loss(kernel, u, y, w, U, parameters + s) for s in (h, -h)]
+        for h in 1e-6 * np.eye(7)
+    ]
+    assert_allclose(gradient, -np.diff(ends)[:, 0] / 2e-6, atol=1e-3)
+    assert_array_equal(_core.tuning_loss(*call, 1)[2], curvature)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "laplacian"])
+def test_the_curvature_is_the_average_information(rng, kernel):
+    u, y = smooth_problem(rng, 60, noise=0.05)
+    parameters, ones = np.r_[0.3, 0.5, 0.8, 0.7, -1.5, 0.2, -5], np.ones(60)
+
+    def system(p):
+        return plain_kernel(scaled(u, p), scaled(u, p), kernel) + np.exp(p[-1]) * np.eye(60)
+
+    H = np.linalg.inv(system(parameters))
+    P = H - np.outer(H @ ones, H @ ones) / H.sum()
+    beta = P @ y
+    V = (
+        np.array(
+            [(system(parameters + h) - system(parameters - h)) @ beta for h in 1e-6 * np.eye(7)]
+        )
+        / 2e-6
+    )
+    expected = V @ (P - np.outer(beta, beta) / (y @ beta)) @ V.T * 59 / (2 * y @ beta)
+    found = _core.tuning_loss(kernel, u, y, ones, ones, parameters, 2, False, 2)[2]
+    assert_allclose(found, expected, atol=1e-5 * expected.max())
+
+
+def test_the_loss_in_double_double_where_float64_fails(rng):
+    u, y = smooth_problem(rng, 40, 1)
+    parameters = np.array([1.0, 0.3, -45])
+    A = arb_mat(
+        (Exact(scaled(u, parameters), 40).matrix(1) + to_arb(np.exp(-45) * np.eye(40))).tolist()
+    )
+    labels = arb_mat(y[:, None].tolist())
+    exact = (40 * (labels.transpose() * A.solve(labels))[0, 0].log() + A.det().log()) / 2
+    losses = [
+        _core.tuning_loss("gaussian", u, y, np.ones(40), None, parameters, 0, e, 1)[0]
+        for e in (False, True)
+    ]
+    assert losses == [np.inf, pytest.approx(float(exact), abs=1e-3)]
+
+
+def test_a_warp_is_the_stated_change_of_the_features(rng):
+    X, y = smooth_problem(rng, 80, 2)
+    Z, ranges = 30 * X[:20] ** 3, np.array([[-1, 3], [-1, 1]])
+
+    def warped(x):
+        u = (x[:, 0] - 1) / 2
+        inner = u.clip(-1.25, 1.25)
+        return np.c_[2 * (np.expm1(-inner) / -1 + np.exp(-inner) * (u - inner)), x[:, 1]]
+
+    options = {"feature_warps": [-1, 0], "feature_ranges": ranges}
+    model = kf.KernelRidge(sigma=5, lam=1e-3, **options).fit(X, y)
+    K, Kz = (plain_kernel(warped(x), warped(X), sigma=5) for x in (X, Z))
+    assert_allclose(model.predict(Z), plain_predict(K, Kz, y, 1e-3), atol=1e-9)
+    scan = kf.sweep(X, y, [5], [1e-3], test=(Z, y[:20]), **options)
+    assert scan.best.error == pytest.approx(rmse(model, Z, y[:20]) ** 2)
+    slopes = [(model.predict(Z + h) - model.predict(Z - h)) / 2e-5 for h in 1e-5 * np.eye(2)]
+    assert_allclose(model.gradient(Z), np.transpose(slopes), atol=1e-6)
+    for bad in (
+        {"feature_warps": [1]},
+        {"feature_warps": [0, 13]},
+        options | {"feature_ranges": [0, 1]},
+    ):
+        with pytest.raises(ValueError, match=r"feature_(warps|ranges) must"):
+            kf.KernelRidge(**bad).fit(X, y)
+
+
+def test_it_beats_the_plain_model_and_can_be_fitted_again(tmp_path):
+    (X, y, _), (Z, yz, _) = bonds(60), bonds(500, 1)
+    model = kf.KernelRidgeCV().fit(X, y)
+    assert rmse(model, Z, yz) < rmse(kf.KernelRidgeCV(**PLAIN).fit(X, y), Z, yz) / 1000
+    assert model.feature_warps_[0] == pytest.approx(-2 * np.ptp(X[:, 0]) / 2, rel=0.1)
+    model.save(tmp_path / "model")
+    copies = kf.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))
+    for copy in (
+        *copies,
+        kf.KernelRidge(**model.best_params_).fit(X, y),
+        kf.KernelRidgeCV(threads=1).fit(X, y),
+    ):
+        assert_array_equal(copy.predict(Z), model.predict(Z))
+    for copy in copies:
+        assert copy.error_ == model.error_
+        assert_array_equal(copy.held_out_predictions_, model.held_out_predictions_)
+        assert_array_equal(copy.predict_interval(Z), model.predict_interval(Z))
+
+
+@settings(derandomize=True, deadline=None, max_examples=10)
+@given(seed=st.integers(0, 1000), noise=st.sampled_from([0, 1e-3, 0.3]))
+def test_units_origins_and_order_do_not_matter(seed, noise):
+    rng = np.random.default_rng(seed)
+    X, y = smooth_problem(rng, 90, noise=noise)
+    units, origins, order = 10 ** rng.uniform(-9, 9, 3), rng.normal(0, 100, 3), rng.permutation(60)
+    model = kf.KernelRidgeCV().fit(X[:60], y[:60])
+    other = kf.KernelRidgeCV().fit(((X + origins) * units)[order], (1e7 * (y - 50))[order])
+    moved = other.predict((X[60:] + origins) * units) / 1e7 + 50
+    assert np.abs(moved - model.predict(X[60:])).max() < 0.01 * rmse(model, X[60:], y[60:])
+    assert_allclose(other.feature_scales_ / units, model.feature_scales_, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        lambda rng, n: np.full(n, 3e5),
+        lambda rng, n: rng.integers(2, size=n),
+        lambda rng, n: rng.normal(size=(n, 4)),
+        lambda rng, n: rng.standard_cauchy(n),
+        lambda rng, n: rng.lognormal(0, 4, n),
+    ],
+    ids=["constant", "discrete", "irrelevant", "two tails", "one tail"],
+)
+def test_useless_features_are_harmless(rng, extra):
+    X, y = smooth_problem(rng, 600, 2, noise=1e-3)
+    wide = np.c_[X, extra(rng, 600)]
+    errors = [
+        np.median(np.abs(kf.KernelRidgeCV().fit(x[:100], y[:100]).predict(x[100:]) - y[100:]))
+        for x in (X, wide)
+    ]
+    assert errors[1] < 1.3 * errors[0]
+
+
+@pytest.mark.parametrize(("n", "d"), [(2, 1), (3, 2), (30, 1), (100, 8), (25, 60)])
+def test_pure_noise_claims_no_skill(rng, n, d):
+    y = rng.normal(size=n)
+    assert kf.KernelRidgeCV().fit(rng.normal(size=(n, d)), y).error_ > 0.9 * y.var()
+
+
+def test_constant_labels_and_features(rng):
+    X = rng.normal(size=(20, 2))
+    assert_allclose(kf.KernelRidgeCV().fit(X, np.full(20, 7.1)).predict(X + 1), 7.1)
+    assert_allclose(kf.KernelRidgeCV().fit(0 * X, X[:, 0]).predict(0 * X), X[:, 0].mean())
+
+
+def test_rough_data_gets_a_rough_kernel(rng):
+    x = np.sort(rng.random(200))[:, None]
+    walk = np.cumsum(rng.normal(size=200) * np.sqrt(np.diff(x[:, 0], prepend=0)))
+    assert kf.KernelRidgeCV().fit(x, walk).kernel_ in ("exponential", "laplacian")
+    assert kf.KernelRidgeCV(kernel=["gaussian", "matern32"]).fit(x, walk).kernel_ == "matern32"
+    assert (
+        kf.KernelRidgeCV(kernel=["gaussian", "laplacian"], sigmas=[1]).fit(x, walk).kernel_
+        == "laplacian"
+    )
+
+
+def test_densities_do_as_well_as_with_the_plain_model():
+    train, test = (kf.datasets.box(n, n_particles=1, n_grid=100, seed=n) for n in (60, 500))
+    tuned, plain = (kf.KernelRidgeCV(**options).fit(train.X, train.y) for options in ({}, PLAIN))
+    assert rmse(tuned, test.X, test.y) < 1.15 * rmse(plain, test.X, test.y)
+
+
+def test_what_is_given_is_obeyed():
+    X, y, _ = bonds(40)
+    model = kf.KernelRidgeCV(sigmas=[10, 30]).fit(X, y)
+    assert (model.kernel_, model.feature_scales_, model.feature_warps_, model.intercept_) == (
+        "gaussian",
+        None,
+        None,
+        0,
+    )
+    assert_array_equal(model.landscape_.error, kf.sweep(X, y, [10, 30]).error)
+    model = kf.KernelRidgeCV(feature_scales=[1, 50], lams=[1e-4], fit_intercept=False).fit(X, y)
+    assert (model.feature_scales_.tolist(), model.feature_warps_, model.lam_, model.intercept_) == (
+        [1, 50],
+        None,
+        1e-4,
+        0,
+    )
+    model = kf.KernelRidgeCV(kernel="matern32", feature_warps=[-1, 0]).fit(X, y)
+    assert (model.kernel_, model.feature_warps_.tolist()) == ("matern32", [-1, 0])
+    assert kf.KernelRidgeCV(feature_warps=None).fit(X, y).feature_warps_ is None
+    assert kf.KernelRidgeCV(feature_scales=None).fit(X, y).feature_scales_ is None
+    for bad in ("rbf", [], ["gaussian", "precomputed"]):
+        with pytest.raises(ValueError, match="kernel must be one of"):
+            kf.KernelRidgeCV(kernel=bad).fit(X, y)
+
+
+def test_gradients_are_those_of_the_users_features():
+    (X, y, G), (Z, yz, Gz) = bonds(25), bonds(200, 1)
+    model = kf.KernelRidgeCV().fit(X, y, gradients=G)
+    assert rmse(model, Z, yz) < rmse(kf.KernelRidgeCV().fit(X, y), Z, yz) / 10
+    assert np.all(np.abs(model.gradient(Z) - Gz).mean(axis=0) < 1e-4 * Gz.std(axis=0))
+    again = kf.KernelRidge(**model.best_params_).fit(X, y, gradients=G)
+    assert_array_equal(again.predict(Z), model.predict(Z))
+
+
+def test_a_small_output_is_learned_beside_a_large_one():
+    table = pd.read_csv(INPUTS / "two_targets.csv")
+    model = kf.KernelRidgeCV(metric="rmse").fit(table[["x"]], table[["big", "small"]])
+    residuals = model.held_out_predictions_ - table[["big", "small"]]
+    assert np.all(residuals.std() < 0.1 * table[["big", "small"]].std())
+    assert 1 < model.error_ / np.sqrt(np.mean(residuals.to_numpy() ** 2)) < 1.4
+    assert model.target_names_ == ["big", "small"]
+
+
+@pytest.mark.parametrize(("name", "share"), [("mixed_units", 0.01), ("total_energy", 0.05)])
+def test_tables_in_their_own_units(name, share):
+    table = pd.read_csv(INPUTS / f"{name}.csv").to_numpy()
+    model = kf.KernelRidgeCV().fit(table[:-50, :-1], table[:-50, -1])
+    assert rmse(model, table[-50:, :-1], table[-50:, -1]) < share * table[:, -1].std()
+
+
+def test_weights_groups_rank_and_the_progress_bar(rng, capsys):
+    (X, y, _), (Z, yz, _) = bonds(150), bonds(200, 1)
+    spoiled = y + (np.arange(150) < 50) * rng.normal(size=150)
+    model = kf.KernelRidgeCV(progress=True).fit(X, spoiled, np.where(np.arange(150) < 50, 1e-10, 1))
+    assert rmse(model, Z, yz) < 1e-3 * yz.std()
+    assert "tuning" in capsys.readouterr().err
+    apart = kf.KernelRidgeCV().fit(X, y, groups=X[:, 1] // 34)
+    assert apart.error_ > 10 * kf.KernelRidgeCV().fit(X, y).error_
+    small = kf.KernelRidgeCV(rank=20).fit(X, y)
+    assert np.count_nonzero(small.dual_coef_) == 20
+    assert rmse(small, Z, yz) < 0.01 * yz.std()
