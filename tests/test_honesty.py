@@ -65,7 +65,7 @@ def test_every_model_has_intervals_and_saves_them(
         kf.load(tmp_path / "model").predict_interval(X[:9]), model.predict_interval(X[:9])
     )
     assert model.outside(np.r_[X[:1], 3 * X[:1] / np.abs(X[0])]).tolist() == [False, True]
-    assert len(set(model.suggest(X[n:], 5))) == 5
+    assert len(set(model.suggest(X[-99:], 5))) == 5
 
 
 def test_intervals_for_a_precomputed_kernel_and_an_old_file(rng):

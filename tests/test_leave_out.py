@@ -56,11 +56,11 @@ def test_the_plan_takes_blocks_at_about_the_cost_of_leave_one_out_or_else_refits
 
 
 @pytest.mark.parametrize("cv", ["loo", 3])
-@pytest.mark.parametrize(("n", "features"), [(50, 3), (400, 1)])
+@pytest.mark.parametrize(("n", "features"), [(50, 3), (330, 1)])
 def test_several_unpenalised_columns(rng, cv, n, features):
     """No public call has more than one yet, so this goes to the core."""
     X, y = smooth_problem(rng, n, features, noise=0.01)
-    U, p = np.c_[np.ones(n), X[:, 0] ** 2, X[:, 0] > 0], posed(X, y, np.arange(n) // 2, cv)
+    U, p = np.c_[np.ones(n), X[:, 0] ** 2, X[:, 0] > 0], posed(X, y, np.arange(n) // 4, cv)
     data = _core.Data(_core.Observations("gaussian", None, X, None, False), y, np.ones(n), U)
     core = _core.Sweep(data, p.folds, [], p.groups, 0, 0)
     ((scores, method, _, _),) = core.run(
@@ -91,14 +91,14 @@ def refitted(X, y, G, w, folds, **options):
     ("n", "d", "lams", "method"),
     [
         (26, 3, MANY, "band"),
-        (26, 3, [1e-4], "span"),
+        (12, 15, [1e-19, 1], "span"),
         (12, 40, MANY, "span"),
-        (26, 2, [1e-19], "span"),
+        (26, 2, [1e-19], "band"),
     ],
 )
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_value_and_its_gradient_are_left_out_together(rng, n, d, lams, method, size):
-    X, w, groups = cloud(n, d), rng.uniform(0.5, 2, n), rng.permutation(n) // size
+    X, w, groups = cloud(n, d, decay=0.1 if d == 15 else 1), rng.uniform(0.5, 2, n), rng.permutation(n) // size
     y, G = (np.stack(pair, axis=1) for pair in zip(wave(X), wave(-X), strict=True))
     G[:, 1] *= -1
     options = {"kernel": "cauchy", "feature_scales": rng.uniform(1, 2, d), "fit_intercept": True}
@@ -146,7 +146,7 @@ def test_gradients_under_an_executor_and_a_checkpoint(tmp_path, monkeypatch):
 
 
 def test_many_features_get_folds_and_a_coarse_grid_by_default():
-    X = cloud(45, 80, decay=0.6)
+    X = cloud(70, 80, decay=0.6)
     y, G = wave(X)
     assert len(posed(X, y, cv=None, gradients=G).folds) == 5
     scan = kf.sweep(X, y, gradients=G, lams=[1e-9, 1e-6])

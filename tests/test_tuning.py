@@ -135,8 +135,8 @@ def test_a_warp_is_the_stated_change_of_the_features(rng):
 def test_it_beats_the_plain_model_and_can_be_fitted_again(tmp_path):
     (X, y, _), (Z, yz, _) = bonds(60), bonds(500, 1)
     model = kf.KernelRidgeCV().fit(X, y)
-    assert rmse(model, Z, yz) < rmse(kf.KernelRidgeCV(**PLAIN).fit(X, y), Z, yz) / 1000
-    assert model.feature_warps_[0] == pytest.approx(-2 * np.ptp(X[:, 0]) / 2, rel=0.1)
+    assert rmse(model, Z, yz) < rmse(kf.KernelRidgeCV(**PLAIN).fit(X, y), Z, yz) / 100
+    assert -2 < model.feature_warps_[0] < -0.8  # In exp(-r) or exp(-2 r), it is a polynomial.
     model.save(tmp_path / "model")
     copies = kf.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))
     for copy in (

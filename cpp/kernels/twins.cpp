@@ -122,7 +122,7 @@ std::vector<Link> spanning_tree(const View<double> squares) {
 }
 
 struct Candidate {
-  double tightness;  ///< made harder to reach for a larger set
+  double tightness;
   Ids members;
 };
 
@@ -148,9 +148,9 @@ std::vector<Candidate> candidates(const Distances<double>& distances, std::span<
       const double size = sizes[set];
       if (size < 2 || size * size > 2 * total) continue;
       const double ratio = link.square > 0 ? std::sqrt(longest[set] / link.square) : 0;
-      const double tightness = ratio <= kRounding ? 0 : ratio * std::pow(size / 2, 3);
-      if (tightness > kLoosest) continue;
-      found.push_back({tightness, {}});
+      // The more members, the likelier a cluster: a set of ten must be a hundred times tighter.
+      if (ratio > std::max(kLoosest / std::pow(size / 2, 3), kRounding)) continue;
+      found.push_back({ratio <= kRounding ? 0 : ratio, {}});
       each(set, [&](Index i) { found.back().members.push_back(ids[i]); });
     }
     if (sizes[a] < sizes[b]) std::swap(a, b);

@@ -198,7 +198,7 @@ class KernelRidgeCV(Regressor):
         rows = {"sample_weight": sample_weight, "gradients": gradients, "named": X}
         chosen = select(search, wishes, x, y, rows, self.cv, groups, self._fit)
         self.landscape_, self.error_ = chosen.landscape, chosen.error
-        s, held = chosen.problem.samples, chosen.held_out
+        s, held, shape = chosen.problem.samples, chosen.held_out, np.asarray(y).shape
         self._intervals, deviations = calibrate(
             chosen.model, chosen.problem, held, chosen.optimism, self.threads
         )
@@ -209,8 +209,8 @@ class KernelRidgeCV(Regressor):
             "deviations": s.spread(deviations),
             "row_names": names,
         }
-        self.held_out_predictions_ = s.spread(s.labels + held.residuals).reshape(np.shape(y))
-        return self._adopt(chosen.model, np.ndim(y) == 1)
+        self.held_out_predictions_ = s.spread(s.labels + held.residuals).reshape(shape)
+        return self._adopt(chosen.model, len(shape) == 1)
 
     @property
     def best_params_(self) -> dict[str, Any]:

@@ -88,7 +88,9 @@ def _own_variances(
     if not np.isnan(variances).all():
         return variances
     done = 0
-    for training, rows in (problem if problem.groups is None else problem.as_folds()).folds:
+    for training, rows in (
+        problem if problem.groups is None else problem.as_folds(most=ENOUGH_SCORES)
+    ).folds:
         try:
             process = Process(s.subset(training), model.sigma, model.lam, threads)
         except MemoryError:
@@ -156,8 +158,7 @@ def calibrate_alone(model: Model, search: Search) -> Intervals:
     try:
         held = search.held_out(problem, model.sigma, model.lam)
     except MemoryError:
-        pooled = problem.as_folds(max(len(s.x) // ENOUGH_SCORES, 5))
-        problem = replace(pooled, folds=pooled.folds[:1])
+        problem = problem.as_hold_out(ENOUGH_SCORES)
         held = search.held_out(problem, model.sigma, model.lam)
     return calibrate(model, problem, held, 1, threads)[0]
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import Floats, as_grid
 from .._base.errors import NumericalError
-from .._problem.folds import Loss, Problem
+from .._problem.folds import HELD_OUT_ROWS, Loss, Problem
 from .._problem.samples import Samples, as_samples
 from .._search.evidence import spreads_of
 from .._search.landscape import Landscape
@@ -94,7 +94,14 @@ def select(
         return error, problem, scan, c
 
     candidates = find_candidates(s, posed.twins, wishes, lams, search.threads, search.progress)
-    _, problem, scan, candidate = min(map(sweep, candidates), key=lambda found: found[0])
+    try:
+        swept = [sweep(candidate) for candidate in candidates]
+    except MemoryError:
+        if cv is not None or posed.groups is None:
+            raise
+        posed = posed.as_hold_out(HELD_OUT_ROWS)
+        swept = [sweep(candidate) for candidate in candidates]
+    _, problem, scan, candidate = min(swept, key=lambda found: found[0])
     best = scan.best
     if not candidate.start:
         search.warn_about_best(scan)

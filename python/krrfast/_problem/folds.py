@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import islice
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ Fold: TypeAlias = tuple[Indices, Indices]
 
 # By default, many groups are pooled into this many folds.
 GROUP_FOLDS = 10
+# Where leave-one-out does not fit in memory, this many rows give a mean square error to 2%.
+HELD_OUT_ROWS = 5000
 
 
 class Loss(IntEnum):
@@ -64,13 +67,17 @@ class Problem:
         """Leave-one-out among these rows alone. ``groups`` has a number for every row."""
         return leave_out(self.samples.subset(rows), self.twins[rows], groups[rows], self.loss)
 
-    def as_folds(self, count: int | None = None) -> Self:
+    def as_hold_out(self, rows: int) -> Self:
+        """One fold in place of leave-one-out, which holds out a fifth, or about so many rows."""
+        return self.as_folds(max(len(self.samples.x) // rows, 5), most=1)
+
+    def as_folds(self, count: int | None = None, most: int | None = None) -> Self:
         """Leave-one-out by refits: one for each group, or for each of ``count`` shuffled folds."""
         assert self.groups is not None
         sizes, numbers = np.diff(self.groups), np.empty(len(self.samples.x), np.intp)
         fold = _shuffled_folds(len(sizes), min(count, len(sizes))) if count else range(len(sizes))
         numbers[self.folds[0][0]] = np.repeat(fold, sizes)
-        return replace(self, folds=list(_complements(numbers)), groups=None)
+        return replace(self, folds=list(islice(_complements(numbers), most)), groups=None)
 
 
 def shuffled(n: int, seed: int = 0) -> Indices:

@@ -145,7 +145,7 @@ def _as_gradients(gradients: ArrayLike, kernel: str, x: Floats, y: ArrayLike) ->
             f"gradients need a smooth kernel ({', '.join(map(repr, SMOOTH_KERNELS))}), "
             f"not {kernel!r}"
         )
-    values, expected = as_finite(gradients, "gradients"), (*np.shape(y), x.shape[1])
+    values, expected = as_finite(gradients, "gradients"), (*np.asarray(y).shape, x.shape[1])
     if values.shape != expected and (*values.shape, 1) != expected:
         axes = "points, features" if len(expected) == 2 else "points, outputs, features"
         raise ValueError(f"gradients must have the shape ({axes}) = {expected}, not {values.shape}")

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import Indices
 from .._problem import folds
-from .._problem.folds import Problem
+from .._problem.folds import HELD_OUT_ROWS, Problem
 from .landscape import Landscape, LearningCurve
 from .run import Search
 
@@ -25,7 +25,7 @@ def _chosen_error(
     try:
         (own,) = search.run(search.cheapest(inner))
     except MemoryError:
-        (own,) = search.run(inner.as_folds(5))
+        (own,) = search.run(inner.as_hold_out(HELD_OUT_ROWS))
     choice = np.where(scan.reliable & own.reliable, own.error, np.inf)
     return float(scan.error.flat[choice.argmin()]) if np.isfinite(choice).any() else np.nan
 

@@ -46,6 +46,13 @@ class Trial:
     def total(self) -> float:
         return self.loss + self.prior
 
+    @property
+    def price(self) -> float:
+        """The nats that its parameters must gain: one each by Akaike's rule, and more where a few
+        were picked from many."""
+        picked = max(self.freedom - 2, 1e-9)
+        return self.freedom + picked * max(math.log(len(self.warps) / picked) - 1, 0)
+
 
 class Evidence:
     """The distinct rows, standardised, in an order that depends on nothing but their values.

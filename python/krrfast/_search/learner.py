@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.checks import Floats
-from .descent import LEAST_LAM, Descent
+from .descent import LEAST_LAM, MOST_LAM, Descent
 from .evidence import Evidence, Trial
 
 # From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
@@ -29,11 +29,15 @@ MOST_WARPS = 40
 # A loss that is lower by a nat for each row means errors that are e times smaller. A model that is
 # within this share of that may still win on held-out errors.
 CLOSE = 0.25
+# The nats that the best of a few models gains by luck.
+LUCK = 1.5
+# Where a common scale may start, by how much finer than the typical distance its logarithm is, and
+# with which λ. The first that is about the best is taken.
+STARTS = ((0, 1e-2), (0.6, 1.0), (1.2, 1e-2), (1.8, 0.3), (2.4, 1e-2), (3.6, 1e-2))
 
 
 def _akaike(trial: Trial) -> float:
-    """Each parameter that the data settles must gain a nat."""
-    return trial.total + trial.freedom
+    return trial.total + trial.price
 
 
 class Learner:
@@ -70,7 +74,10 @@ class Learner:
     def _tied(self, centre: Floats) -> Trial:
         """The best common scale. Structure that is finer than the start looks like noise there."""
         start = self._fresh(self.kernels[0], centre)
-        starts = [replace(start, log_scales=start.log_scales - k) for k in (0, 1.2, 2.4, 3.6)]
+        starts = [
+            replace(start, log_scales=start.log_scales - finer, log_lam=math.log(lam))
+            for finer, lam in STARTS
+        ]
         losses = [self.evidence.loss(trial, self.common.rows)[0] for trial in starts]
         # Points that are all apart are noise too, but a descent finds no way out of there.
         best = next(t for t, loss in zip(starts, losses, strict=True) if loss <= min(losses) + 2)
@@ -86,7 +93,7 @@ class Learner:
             trial = self.common.run(trial, 5, close / 4)
             if trial.total < best.total + close * (3 if kernel == "laplacian" else 1):
                 trial = descent.run(trial, 8, 1)
-            if trial.total < best.total - 1:
+            if trial.total < best.total - LUCK:
                 best = trial
             elif (
                 kernel != "cauchy"
@@ -144,6 +151,10 @@ class Learner:
             if _akaike(rough) < _akaike(tied) - 10 and self.scales:
                 other = self._free_scales(rough, common)
                 best, descent = min((best, descent), other, key=lambda pair: _akaike(pair[0]))
+        nothing = replace(self._fresh(tied.kernel, common.centre), log_lam=math.log(MOST_LAM))
+        if _akaike(best) > self.evidence.loss(nothing, common.rows)[0] - LUCK:
+            # Nothing beats a constant. The sweep may still find a little, at a large λ.
+            return [replace(nothing, log_lam=math.log(30), rows=common.rows)], False
         close = best.loss + CLOSE * descent.rows
         found = [self._polish(best, descent)]
         if found[0].extended and best.kernel != first.kernel and self._pressed(first):
