@@ -1,4 +1,10 @@
 // Orbital-free ground states: minimises T(x) + v . x near the training densities.
+//
+// It needs finite potentials on the grid of the functional, and at least one training density. It
+// guarantees for each potential a density that is not negative and has the given sum, whether or
+// not a minimum was found. A minimum is local, and is one of the model on a chart: how far it is
+// from the true ground state is for the caller to judge. Results do not depend on the number of
+// threads, and several threads may search at once.
 #pragma once
 
 #include <memory>

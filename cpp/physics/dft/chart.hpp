@@ -1,4 +1,9 @@
 // A learned functional on a piece of the manifold of densities.
+//
+// It needs a frame on the functional's grid whose axes have the length sigma, and copies what it
+// uses. On the frame it is the functional itself, with no approximation: the rounding error is the
+// epsilon of the evaluation's precision times the size of the coefficients. Results are rounded to
+// float64, and no row depends on another.
 #pragma once
 
 #include "physics/dft/frame.hpp"

@@ -22,7 +22,9 @@ Matrix<double> fit_quadratics(View<double> c, Index free) {
   }
   const Matrix<double> normal = product<double>(terms.t(), terms);
   Matrix<double> fit = product<double>(terms.t(), c.col_range(free, c.cols));
-  as_eigen(normal).diagonal() *= 1 + 1e-10;  // Points on a lattice may leave a term undetermined.
+  // Points on a lattice may leave a term undetermined. The ridge is far above the rounding of the
+  // normal equations, and far below anything that moves a determined term.
+  as_eigen(normal).diagonal() *= 1 + 1e-10;
   auto solution = as_eigen(fit);
   solution = Eigen::MatrixXd(as_eigen(normal)).ldlt().solve(Eigen::MatrixXd(solution));
   return fit;
@@ -44,7 +46,9 @@ Frame::Frame(View<double> densities, Index free, Index directions, double unit)
   const Matrix<double> rotation(rank, size());
   as_eigen(rotation) = unit * principal.eigenvectors().rightCols(size()).rowwise().reverse();
   as_eigen(spreads) = principal.eigenvalues().tail(size()).reverse().cwiseMax(0).cwiseSqrt() / unit;
-  // Weaker directions are lost in rounding errors, and no model can have learned them.
+  // Weaker directions are lost in rounding errors, and no model can have learned them. An
+  // eigenvalue is good to epsilon times the largest, so a spread to about 1e-8 of the largest; the
+  // second term is the rounding of the densities themselves, with room for that of their solver.
   const double noise = 1e-7 * spreads(0) + 1e-12 * as_eigen(origin).norm() / unit;
   axes.cols = (as_eigen(spreads).array() > noise).count();
   multiply<double>(axes, Update::kAssign, span.basis, rotation.col_range(0, size()));

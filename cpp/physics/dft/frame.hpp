@@ -1,4 +1,8 @@
 // A local description of the manifold on which some densities lie.
+//
+// It needs at least one finite density, and for a good bend more of them than a quadratic in the
+// free coordinates has terms. The axes are orthogonal, in falling order of spread, and each has a
+// spread above rounding. So there may be fewer than were asked for, and none for equal densities.
 #pragma once
 
 #include "base/matrix.hpp"

@@ -1,5 +1,9 @@
 // Minimises T(c) + force . c on a chart by Newton's method, with one potential in each lane. A
 // lane's result does not depend on its neighbours.
+//
+// It needs a chart made on the given frame, and starts within reach. A lane is reported at a
+// minimum only where the Hessian in the free coordinates is positive definite and a full step
+// promises no more than the tolerance. A lane that runs out of steps is left unmarked.
 #pragma once
 
 #include "base/lanes.hpp"
@@ -16,9 +20,11 @@ struct Tolerances {
 template <class S, class T>
 class Newton {
  public:
+  /// Convergence is quadratic, so this leaves most of the steps for halving bad ones.
   static constexpr int kMaxSteps = 40;
 
-  /// The model means nothing further than this many spreads from the middle of its data.
+  /// The model means nothing further than this many spreads from the middle of its data. One
+  /// step goes at most a quarter as far, so that a flat Hessian cannot throw a lane out at once.
   static constexpr double kReach = 12;
 
   Newton(const Chart<T>& chart, const Frame& frame, Tolerances tolerances)
@@ -146,7 +152,7 @@ class Newton {
         Vec sum = load(entry(a, b));
         for (Index k = 0; k < b; ++k) sum = mul_add(-load(entry(a, k)), load(entry(b, k)), sum);
         if (b == a) convex &= sum > 0;
-        // The diagonal holds reciprocals.
+        // The diagonal holds reciprocals. The tiny term keeps that of a zero pivot finite.
         store(entry(a, b), b < a ? sum * load(entry(b, b)) : 1 / sqrt(abs(sum) + 1e-200));
       }
       Vec sum = load(x, 0, a);

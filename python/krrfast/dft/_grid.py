@@ -39,6 +39,7 @@ def as_densities(
 ) -> tuple[Floats, tuple[int, ...]]:
     """As `as_functions`, with nothing below zero by more than a rounding error."""
     rows, batch = as_functions(values, name, n_grid)
+    # That lets through the rounding of a sum of orbitals or of a fit, and no real negative lobe.
     if (lowest := rows.min()) < -1e-10 * rows.max():
         row = rows.min(axis=1).argmin()
         raise ValueError(f"{name} must not be negative, but has {lowest:g} in row {row}")
