@@ -52,6 +52,7 @@ def test_unseen_potentials_of_the_family_converge(count, labelled):
     state = functional.ground_state(v, count)
     assert state.converged.all()
     assert not state.outside.any()
+    assert np.mean(errors(state, v, count) <= KCAL * state.energy_error) >= 0.9
     assert errors(state, v, count).mean() < (0.01 if labelled else 0.6)
     assert state.density.min() >= 0
     assert_allclose(np.trapezoid(state.density, X), count, rtol=1e-12)
@@ -77,6 +78,7 @@ def test_potentials_outside_the_family_never_converge(count, labelled):
     assert state.outside.all()
     assert not state.converged.any()
     assert np.isfinite(state.energy).all()
+    assert np.isposinf(state.energy_error).all()
     assert state.density.min() >= 0
     assert_allclose(np.trapezoid(state.density, X), count, rtol=1e-12)
 
@@ -91,15 +93,14 @@ def straying(seed):
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(seed=st.integers(0, 10**6), count=st.sampled_from([1, 3]), labelled=st.booleans())
-def test_what_converges_at_the_edge_of_the_family_is_mostly_no_worse_than_its_tail(
-    seed, count, labelled
-):
+def test_what_converges_at_the_edge_of_the_family_is_no_worse_than_its_tail(seed, count, labelled):
     """The worst of 10,000 ordinary potentials is off by 1.1 kcal/mol, or by 16 if plain."""
     v = straying(seed)
     state = in_the_box(count, labelled).ground_state(v, count)
     passed = errors(state, v, count)[state.converged]
     assert np.quantile(passed, 0.9) < (1.1 if labelled else 16)
-    assert passed.max() < 5 or not labelled
+    assert passed.max() < (5 if labelled else 30)
+    assert np.all(passed < 10 * KCAL * state.energy_error[state.converged])
 
 
 def harmonic(n, seed):
@@ -176,6 +177,8 @@ def test_a_result_depends_on_neither_batch_nor_threads_nor_walls_nor_offset(labe
     options = {"sigma": functional.sigma_, "lam": functional.lam_, "threads": 1}
     serial = train(dips(100, 2), 2, labelled, **options).ground_state(v, 2)
     assert_array_equal(serial.energy, whole.energy.ravel())
+    assert_array_equal(serial.energy_error, whole.energy_error.ravel())
+    assert one.energy_error == pytest.approx(whole.energy_error[1, 1], rel=0.01)
 
 
 @BOTH

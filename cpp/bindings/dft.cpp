@@ -1,6 +1,7 @@
 #include "bindings/common.hpp"
 #include "physics/dft/atlas.hpp"
 #include "physics/dft/response.hpp"
+#include "physics/dft/weizsaecker.hpp"
 
 namespace krr::bindings {
 namespace {
@@ -60,14 +61,22 @@ void bind_dft(py::module_& m) {
     return out;
   });
 
-  m.def("response_squares", [](const Array& density, const Array& centre, const Array& axes,
-                               const Array& v, int threads) {
+  m.def("response_coordinates", [](const Array& density, const Array& origin, const Array& axes,
+                                   const Array& v, int threads) {
     const View<double> potentials = view(v), directions = view(axes);
-    const View<double> n = column(density, potentials.rows), origin = column(centre, n.rows);
+    const View<double> n = column(density, potentials.rows), centre = column(origin, n.rows);
     require(directions.rows == n.rows, "the grids differ");
     Array out({potentials.cols, directions.cols + 1});
     const View<double> values = view(out);
-    compute(threads, [&] { dft::response_squares(n, origin, directions, potentials, values); });
+    compute(threads, [&] { dft::response_coordinates(n, centre, directions, potentials, values); });
+    return out;
+  });
+
+  m.def("von_weizsaecker", [](const Array& n, int threads) {
+    const View<double> densities = view(n);
+    Array out(densities.cols);
+    const View<double> values = view(out);
+    compute(threads, [&] { dft::von_weizsaecker(densities, values); });
     return out;
   });
 }

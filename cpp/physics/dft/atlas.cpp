@@ -6,16 +6,17 @@
 #include "base/centre.hpp"
 #include "base/threads.hpp"
 #include "linalg/multiply.hpp"
+#include "physics/dft/block.hpp"
 #include "physics/dft/newton.hpp"
 
 namespace krr::dft {
 namespace {
 
-/// Potentials that are searched together: a register tile of the products.
-constexpr Index kBlock = 24;
-/// Charts are made anew for each batch if all of them would take more than this.
+/// Charts are made anew for each batch if all of them would take more than this. It is small
+/// beside any machine's memory, and holds the charts of some hundreds of densities.
 constexpr double kCacheBytes = 1 << 27;
-/// A minimum with a larger share of negative density lies off the manifold.
+/// A minimum with a larger share of negative density lies off the manifold. A chart that
+/// follows the tails of its densities moves under 1e-4 at nine minima in ten.
 constexpr double kMostRepair = 2e-3;
 
 Matrix<double> gather_columns(View<double> from, std::span<const Index> ids) {
@@ -52,9 +53,12 @@ class AtlasIn final : public Atlas {
     }
     for (Index j = 0; j < rows_.rows; ++j) energy += std::abs(manifold.energies(0, j)) / rows_.rows;
     // Noise in the gradient enters the energy squared, so float64 can often lead a search whose
-    // last evaluation needs double-double.
+    // last evaluation needs double-double. A noise of 1e-5 of T leaves 1e-10, below the gain at
+    // which a search stops. The 8 stands for the roundings in each term of the sum.
     const double size = 8 * std::sqrt(squares);
     careful_ = kIsExtended<T> && kEpsilon<double> * size > 1e-5 * energy;
+    // The best models are good to about 1e-7 of T, so a gain of 1e-9 is no longer worth a step.
+    // The last term is for the rounding of the potential energy, where that of T is smaller.
     tolerances_ = {1e-9 * energy,
                    size * (careful_ ? kEpsilon<T> : kEpsilon<double>)+1e-12 * energy};
     const double width = manifold.directions + 2.0;

@@ -3,11 +3,10 @@
 #include "base/lanes.hpp"
 #include "base/threads.hpp"
 #include "linalg/multiply.hpp"
+#include "physics/dft/block.hpp"
 
 namespace krr::dft {
 namespace {
-
-constexpr Index kBlock = 24;
 
 /// Calls visit(first, responses) on blocks of potentials, with one in each row so that the running
 /// sums fill the lanes.
@@ -16,7 +15,7 @@ void for_responses(const View<double> density, View<double> potentials, Visit vi
   const Index n = density.rows;
   const double step = 1.0 / (n - 1);
   const Matrix<double> factors(n, 1);
-  // Below this, the rounding errors of F would outweigh it.
+  // F carries a rounding error of epsilon times its peak, so below this F^2 / n would be noise.
   const double negligible = 1e-14 * *std::max_element(density.data, density.data + n);
   double total = 0;
   for (Index i = 0; i < n; ++i) {
@@ -46,18 +45,18 @@ void response(View<double> density, View<double> potentials, View<double> out) {
                 [&](Index first, View<double> r) { copy(r.t(), out.col_range(first, r.rows)); });
 }
 
-void response_squares(View<double> density, View<double> centre, View<double> axes,
-                      View<double> potentials, View<double> out) {
-  for_responses(density, potentials, [&](Index first, const View<double> r) {
-    generate(r, [=](Index p, Index i, auto lanes) { return load(r, p, i, lanes) - centre(i); });
-    const Matrix<double> squares(r.rows, axes.cols + 1);
-    const View<double> along = squares.col_range(0, axes.cols);
+void response_coordinates(View<double> density, View<double> origin, View<double> axes,
+                          View<double> potentials, View<double> out) {
+  for_responses(density, potentials, [&](Index first, View<double> r) {
+    generate(r, [=](Index p, Index i, auto lanes) { return load(r, p, i, lanes) - origin(i); });
+    const Matrix<double> parts(r.rows, axes.cols + 1), whole = row_dots(r, r);
+    const View<double> along = parts.col_range(0, axes.cols), rest = parts.col_range(axes.cols, 1);
     multiply(along, Update::kAssign, r, axes);
-    generate(along, [=](Index p, Index k, auto lanes) {
-      return load(along, p, k, lanes) * load(along, p, k, lanes);
+    row_dots(along, along, rest);
+    generate(rest, [&](Index p, Index, auto lanes) {
+      return sqrt(max(load(whole, p, 0, lanes) - load(rest, p, 0, lanes), Vec{}));
     });
-    row_dots(r, r, squares.col_range(axes.cols, 1));
-    copy<double, double>(squares.t(), out.col_range(first, r.rows));
+    copy<double, double>(parts.t(), out.col_range(first, r.rows));
   });
 }
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._base.checks import Floats, as_finite, as_scalar
 from ._grid import as_densities, shaped
 
@@ -21,8 +22,7 @@ def von_weizsaecker(densities: ArrayLike, *, length: float = 1.0) -> Floats:
     """∫ n′² / 8n, to second order in Δx. It is exact for one fermion, and a lower bound."""
     n, batch = as_densities(densities, "densities")
     step = as_scalar(length, "length") / (n.shape[1] - 1)
-    slopes = np.diff(np.sqrt(np.maximum(n, 0)))  # ½ ∫ (√n)′² has no 0/0 at the walls.
-    return shaped(np.einsum("ij,ij->i", slopes, slopes) / (2 * step), batch)
+    return shaped(_core.von_weizsaecker(n, 1) / step, batch)
 
 
 def gradient_corrected(

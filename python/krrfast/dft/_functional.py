@@ -14,12 +14,14 @@ from .._models.model import Model
 from .._problem.samples import Samples, as_samples
 from .._runtime.memory import require_memory
 from . import _training
+from ._charts import Charting
 from ._grid import as_densities, as_functions, shaped
-from ._ground_state import Charting, GroundState, Manifold
+from ._ground_state import GroundState, Manifold
 from ._learner import Learner
 
 # How far ∫ n may be from a whole number, for quadrature rules that differ from ours.
 NORM_TOLERANCE = 1e-3
+# A chart stores directions² numbers for each centre, and weaker directions than these are rounding.
 MOST_DIRECTIONS = 40
 
 
@@ -116,6 +118,7 @@ class KineticFunctional(Learner):
         points = n * (self._length * self._unit)
         trained = np.array([counts[0] for counts in self._counts])
         gaps = np.abs(points.sum(axis=1, keepdims=True) * self._unit - trained)
+        # Each density goes to the model of the nearest whole number.
         if len(trained) > 1 and (far := gaps.min(axis=1) > 0.5).any():
             raise ValueError(
                 f"row {far.argmax()} of densities has another particle number than those of the "
@@ -181,9 +184,10 @@ class KineticFunctional(Learner):
     ) -> GroundState:
         """Minimise T[n] + ∫ n v near the training densities, for ``v`` of shape (..., n_grid).
 
-        Check ``converged`` on the result. ``v`` may be infinite at the walls. The first call for a
-        particle number chooses how to chart the manifold. Giving ``directions`` overrides that with
-        so many principal directions of the nearest ``neighbours``, by default all.
+        Check ``converged`` on the result, and read its ``energy_error``. ``v`` may be infinite at
+        the walls. The first call for a particle number chooses how to chart the manifold, and
+        calibrates the error bars by refitting without some rows. Giving ``directions`` overrides
+        the charts with so many principal directions of the nearest ``neighbours``, by default all.
         """
         self._require_fit()
         potentials, batch = as_functions(v, "v", self._n_grid, walls=True)
@@ -213,12 +217,11 @@ class KineticFunctional(Learner):
             )
         if n_particles not in self._manifolds:
             k = next(k for k, counts in enumerate(self._counts) if n_particles in counts)
-            model, rows, v = self._models[k], self._counts[k] == n_particles, self._potentials[k]
             self._manifolds[n_particles] = Manifold(
-                model,
-                model.centres[rows],
-                self._energies[k][rows],
-                None if v is None else v[rows],
+                self._models[k],
+                self._energies[k],
+                self._potentials[k],
+                np.flatnonzero(self._counts[k] == n_particles),
                 n_particles,
                 self._length,
                 self.threads,
@@ -250,6 +253,7 @@ class KineticFunctional(Learner):
 
 def _particle_numbers(points: Floats) -> Indices:
     """Zero for a density that holds no whole number."""
+    # The cap keeps the cast to an integer defined.
     norms = np.minimum(points.sum(axis=1) * (points.shape[1] - 1) ** -0.5, 2.0**30)
     whole = np.round(norms)
     return np.where(np.abs(norms - whole) <= NORM_TOLERANCE * whole, whole, 0).astype(np.intp)
