@@ -6,7 +6,8 @@ Densities, derivatives and potentials are rows on the unit box.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, svd
+from scipy.linalg import cho_factor, cho_solve, cholesky, qr, solve_triangular, svd
+from scipy.spatial.distance import pdist
 
 
 class Functional(NamedTuple):
@@ -59,10 +60,11 @@ def predict(f, densities):
 
 
 def ground_state_solver(f, directions=13):
-    """Prepares what all batches share. The result maps potentials to (density, E, converged).
+    """Prepares what all batches share. The result maps potentials to (density, E, converged, band).
 
     It runs Newton's method on the whole batch in the leading principal directions, with every
-    Hessian from one matrix product, and checks the potentials as krrfast does.
+    Hessian from one matrix product, and judges the results as krrfast does. The band is left
+    uncalibrated, since that is one factor, found once.
     """
     n_grid = f.x.shape[1]
     unit, origin, axes = (n_grid - 1) ** -0.5, f.x.mean(axis=0), f.axes[:directions] * f.sigma
@@ -73,7 +75,8 @@ def ground_state_solver(f, directions=13):
     cross = b[:, :, None] * c[:, None]
     second = np.concatenate([c[:, :, None] * c[:, None], cross + cross.mT]).reshape(2 * len(c), -1)
     first, identity = np.concatenate([c, b]), np.eye(directions)
-    belongs = _family_check(origin / unit, f.potentials, np.abs(f.energies).mean())
+    locate = _family_check(origin / unit, f.potentials, np.abs(f.energies).mean())
+    band = _band(f, locate(f.potentials)[0])
 
     def terms(z):
         k = np.exp(z @ c.T - heights - 0.5 * np.einsum("ij,ij->i", z, z)[:, None])
@@ -97,16 +100,54 @@ def ground_state_solver(f, directions=13):
                 break
         density = np.maximum((z @ axes + origin) / unit, 0)
         density *= (origin.sum() / unit / density.sum(axis=1))[:, None]
-        energy = terms(z)[:, : len(c)].sum(axis=1) + np.einsum("ij,ij->i", density, v) * unit**2
-        converged = belongs(v)
+        kinetic = terms(z)[:, : len(c)].sum(axis=1)
+        responses, converged = locate(v)
         converged[rows] = False
-        return density, energy, converged
+        energy = kinetic + np.einsum("ij,ij->i", density, v) * unit**2
+        return density, energy, converged, band(density, kinetic, responses)
 
     return solve
 
 
+def _process(points, values):
+    """Maps new points to their interpolated values and their variances."""
+    sigma = 3 * np.median(pdist(points))
+    scaled = points / sigma
+
+    def kernel(z):
+        squares = (z * z).sum(axis=1)[:, None] + (scaled * scaled).sum(axis=1)
+        return np.exp(z @ scaled.T - 0.5 * squares)
+
+    factor = cholesky(kernel(scaled) + 1e-12 * np.eye(len(points)), lower=True)
+    whiten = solve_triangular(factor, np.eye(len(points)), lower=True)
+    whitened = whiten @ values
+
+    def query(z):
+        a = kernel(z / sigma) @ whiten.T
+        return a @ whitened, np.maximum(1 - np.einsum("ij,ij->i", a, a), 1e-12)
+
+    return query
+
+
+def _band(f, responses):
+    """Deviations at the density and at the potential, the excess, and von Weizsäcker's bound."""
+    step = 1 / (f.x.shape[1] - 1)
+    probes = qr(f.axes[:17], mode="r", pivoting=True)[1][:17]
+    origin = f.x[:, probes].mean(axis=0)
+    of_density = _process(f.x[:, probes] - origin, responses)
+    of_potential = _process(responses, responses[:, :0])
+
+    def band(density, kinetic, asked):
+        implied, variance = of_density(density[:, probes] * np.sqrt(step) - origin)
+        widths = np.sqrt(variance) + ((asked - implied) ** 2).sum(axis=1) + of_potential(asked)[1]
+        slopes = np.diff(np.sqrt(density))
+        return np.maximum(widths, np.einsum("ij,ij->i", slopes, slopes) / (2 * step) - kinetic)
+
+    return band
+
+
 def _family_check(density, potentials, kinetic):
-    """A Mahalanobis distance in the metric of the von Weizsäcker response."""
+    """Maps potentials to their von Weizsäcker responses, and whether those are near the family."""
     step, floor, m = 1 / (len(density) - 1), 2e-8 * kinetic, len(potentials)
     factors = step * np.sqrt(4 * step / (density[1:] + density[:-1]))
 
@@ -120,11 +161,17 @@ def _family_check(density, potentials, kinetic):
     floors = np.array([floor, 3e-3 * variances[0]])
     shares = variances[:, None] / (variances[:, None] + floors)
 
-    def squares(v):
+    def measure(v):
         r = response(v) - centre
-        return (np.einsum("ij,ij->i", r, r)[:, None] - (r @ axes.T) ** 2 @ shares) / floors
+        along = r @ axes.T
+        return along, (np.einsum("ij,ij->i", r, r)[:, None] - along**2 @ shares) / floors
 
-    leverages = (1 + squares(potentials)) / m
+    leverages = (1 + measure(potentials)[1]) / m
     left_out = np.sqrt(m * leverages / (1 - leverages))
     limits = left_out.max(axis=0) * (1.8 + 60 / m, 1.8 + 10 / m)
-    return lambda v: (squares(v) <= limits**2).all(axis=1)
+
+    def locate(v):
+        along, squares = measure(v)
+        return along, (squares <= limits**2).all(axis=1)
+
+    return locate
