@@ -37,6 +37,8 @@ def main():
     errors = np.abs(found.energy - exact)[found.converged] * KCAL_PER_HARTREE
     print(f"{found.converged.sum()} of {len(unseen)} unseen potentials converged")
     print(f"error of the energy in kcal/mol: mean {errors.mean():.2g}, worst {errors.max():.2g}")
+    bars = found.energy_error[found.converged] * KCAL_PER_HARTREE
+    print(f"the error bars, typically {np.median(bars):.2g}, hold {np.mean(errors <= bars):.0%}")
 
     stretched = functional.ground_state(molecule(1.5, 1.5, 6.0), PARTICLES)
     print(f"a bond of 6 bohr: converged = {stretched.converged}, outside = {stretched.outside}")
