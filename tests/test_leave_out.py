@@ -98,7 +98,11 @@ def refitted(X, y, G, w, folds, **options):
 )
 @pytest.mark.parametrize("size", [1, 2])
 def test_a_value_and_its_gradient_are_left_out_together(rng, n, d, lams, method, size):
-    X, w, groups = cloud(n, d, decay=0.1 if d == 15 else 1), rng.uniform(0.5, 2, n), rng.permutation(n) // size
+    X, w, groups = (
+        cloud(n, d, decay=0.1 if d == 15 else 1),
+        rng.uniform(0.5, 2, n),
+        rng.permutation(n) // size,
+    )
     y, G = (np.stack(pair, axis=1) for pair in zip(wave(X), wave(-X), strict=True))
     G[:, 1] *= -1
     options = {"kernel": "cauchy", "feature_scales": rng.uniform(1, 2, d), "fit_intercept": True}

@@ -112,7 +112,7 @@ def by_name(values: Any, table: Any, name: str, axis: str = "index") -> Any:
     columns = list(getattr(table, "columns", ()))
     if not columns or not hasattr(values, "keys"):
         return values
-    keys = list(getattr(values, axis, None) if hasattr(values, axis) else values.keys())
+    keys = list(getattr(values, axis) if hasattr(values, axis) else values.keys())
     unnamed = list(range(len(columns)))
     if keys != columns and unnamed in (keys, columns) and set(keys) != set(columns):
         return values

@@ -204,12 +204,12 @@ class KernelRidgeCV(Regressor):
         )
         index = getattr(y if hasattr(y, "iloc") else X, "index", None)
         names = None if index is None or callable(index) else [str(name) for name in index]
-        self._report = {
+        self._report: Record = {
             "labels": s.spread(s.labels),
             "deviations": s.spread(deviations),
             "row_names": names,
         }
-        self.held_out_predictions_ = s.spread(s.labels + held.residuals).reshape(shape)
+        self.held_out_predictions_: Floats = s.spread(s.labels + held.residuals).reshape(shape)
         return self._adopt(chosen.model, len(shape) == 1)
 
     @property
@@ -256,7 +256,7 @@ class KernelRidgeCV(Regressor):
         """The intervals stay: they are relative to the deviation, which follows the data."""
         if (held := getattr(self, "held_out_predictions_", None)) is not None:
             padding = np.full((rows, *held.shape[1:]), np.nan)
-            self.held_out_predictions_: Floats = np.concatenate([held, padding])
+            self.held_out_predictions_ = np.concatenate([held, padding])
 
     def get_metadata_routing(self) -> Any:
         """As for any estimator, and it asks for ``groups`` if its splitter does."""
@@ -294,5 +294,7 @@ class KernelRidgeCV(Regressor):
         estimator.cv = cv_from_record(estimator.cv)
         estimator.landscape_ = Landscape._from_record(record["landscape"])
         found = record.get("findings", {"error_": estimator.landscape_.best.error})
-        vars(estimator).update({k: found[k] for k in _FINDINGS if found.get(k) is not None})
+        for name in _FINDINGS:
+            if found.get(name) is not None:
+                setattr(estimator, name, found[name])
         return estimator

@@ -1,6 +1,7 @@
 """Growing a data set: which points to label, and a model with their labels added."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,6 @@ def appended(old: Samples, new: Samples) -> Samples:
     if (new.gradients is None) != (old.gradients is None):
         raise ValueError("update needs gradients if the model was trained on them, and only then")
     names = ["x", "labels", "weights"] + ["gradients"] * (old.gradients is not None)
-    rows = {name: np.concatenate([getattr(old, name), getattr(new, name)]) for name in names}
+    rows: dict[str, Any] = {k: np.concatenate([getattr(old, k), getattr(new, k)]) for k in names}
     kept = np.r_[old.kept, old.n_given + new.kept]
     return replace(old, **rows, kept=kept, n_given=old.n_given + new.n_given)

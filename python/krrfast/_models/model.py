@@ -132,7 +132,7 @@ class Model:
                 slopes = self.gradient(x, threads).reshape(len(x), -1) + shrink * self.dipoles[0]
             self.training = {"labels": labels, "gradients": slopes}
         rows = {"x": self.centres, "weights": self.weights, "kept": self.support, **self.training}
-        rest = {"intercept": self.intercept, "n_given": self.n_given, "warp": self.warp}
+        rest: Record = {"intercept": self.intercept, "n_given": self.n_given, "warp": self.warp}
         return Samples(self.kernel, self.scales, **rows, **rest)
 
     def _factorise(self, direct: bool, threads: int | None) -> Process:

@@ -13,15 +13,18 @@ from .figures import new_figure
 NAMED_ROWS, MOST_BARS = 3, 15
 # More points than this are drawn as one picture, so that a vector file stays small.
 MOST_MARKERS = 5000
+# Tuning explains a wrong label at the data's edge by stretching space there, so that the model
+# expects to know nothing of it. No row is excused by more than this many typical deviations.
+MOST_ALLOWANCE = 4
 # Users' names are text, even if they hold dollar signs.
 _TEXT: dict[str, Any] = {"parse_math": False}
 
 
 def _surprises(residuals: Floats, deviations: Floats) -> Floats:
     """A wrong label also spoils its neighbours' residuals, but its own score is the largest."""
-    fallback = np.nanmedian(deviations)
-    scores = np.abs(residuals) / np.where(np.isnan(deviations), fallback, deviations)[:, np.newaxis]
-    scores = np.nan_to_num(scores)
+    typical = np.nanmedian(deviations)
+    allowed = np.minimum(np.nan_to_num(deviations, nan=typical), MOST_ALLOWANCE * typical)
+    scores = np.nan_to_num(np.abs(residuals) / allowed[:, np.newaxis])
     sizes = np.sqrt(np.mean(scores**2, axis=0))
     return np.asarray(scores / np.where(sizes > 0, sizes, 1))
 

@@ -92,5 +92,6 @@ class Driver:
                 scores = pool(problem.loss, scores, results[folds.start, sigma].scores)
             pooled.append(Result(scores, results[0, sigma].method))
         if self.keep:
-            self.kept = np.hstack([results[folds.start, sigma].kept for folds in units])  # type: ignore[arg-type]
+            parts = [results[folds.start, sigma].kept for folds in units]
+            self.kept = np.hstack([part for part in parts if part is not None])
         return pooled

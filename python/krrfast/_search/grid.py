@@ -51,7 +51,7 @@ def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
     if regions is None:
         return np.ones(1)
     if pace is COARSE:  # Noise-free data has its valley near the largest distance.
-        return regions.sigma_l * np.array([0.5, 1, 2])
+        return np.multiply(regions.sigma_l, [0.5, 1, 2])
     octaves = math.log2(8 * regions.sigma_l / regions.sigma_s)
     stride = math.ceil(octaves / 9)
     grid: Floats = 4 * regions.sigma_l * 2.0 ** (stride * np.arange(-round(octaves / stride), 1))

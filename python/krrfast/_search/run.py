@@ -133,8 +133,8 @@ class Search:
         problem = replace(problem, rank=samples.as_rank(self.rank))
         plain = not (problem.rank or problem.grouped) and samples.gradients is None
         backend = backend if plain or backend in CORE_BACKENDS else "native"
-        subsets = [problem.folds[0][0][:size] for size in problem.sizes] or [slice(None)]
-        regions = [self._regions(problem, rows) for rows in subsets]
+        subsets = [problem.folds[0][0][:size] for size in problem.sizes]
+        regions = [self._regions(problem, rows) for rows in subsets or (slice(None),)]
         if sigmas is None and not start:
             for length in astuple(regions[-1]) if regions[-1] else [0.0]:
                 samples.require_length_scale(length)
