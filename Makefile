@@ -6,7 +6,7 @@ SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cpp python -type f -not -name '*.pyc' -not -name '*.so')
 CXX_FILES := $(filter %.cpp %.hpp,$(SOURCES))
 
-.PHONY: figures test test-slow lint format bench bench-smoke check-wheel sanitize api-docs clean
+.PHONY: figures test test-slow lint format bench bench-accuracy bench-smoke check-wheel sanitize api-docs clean
 
 figures: $(VENV)/.package
 	$(BIN)/krrfast reproduce --out figures
@@ -32,8 +32,13 @@ format: $(VENV)/.extra-lint
 bench: $(VENV)/.package $(VENV)/.extra-test $(VENV)/.extra-peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench $(ARGS)
 
+bench-accuracy: $(VENV)/.package $(VENV)/.extra-test $(VENV)/.extra-peers
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python bench/accuracy.py $(ARGS)
+	$(BIN)/python bench/suggestions.py
+
 bench-smoke: $(VENV)/.package $(VENV)/.extra-test
 	$(BIN)/pytest bench --smoke
+	$(BIN)/python bench/accuracy.py --smoke
 
 check-wheel:
 	$(PYTHON) tools/check_wheel.py $(ARGS)

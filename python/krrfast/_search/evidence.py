@@ -65,7 +65,7 @@ class Evidence:
     ) -> None:
         self.threads, self._tick, self._intercept = threads, tick, s.intercept
         numbers = np.unique(twins, return_inverse=True)[1]
-        weights = np.bincount(numbers, s.weights)
+        weights = np.bincount(numbers, s.weights).astype(float)
         x, labels = (
             _merged(part, numbers, s.weights / weights[numbers]) for part in (s.x, s.labels)
         )
