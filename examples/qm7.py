@@ -53,25 +53,14 @@ def main(folder: Path) -> dict[str, float]:
     X, y, Z, yz = load_split(folder)
     customary = kf.KernelRidge(kernel="laplacian", sigma=4000, lam=1e-10).fit(X, y)
 
-    # σ = 4000 is already close to the best single length scale. The gain comes from a length scale
-    # for each feature, and leave-one-out on the training set chooses how strongly they differ.
-    spread = X.std(axis=0) + 1e-3
-    candidates = [
-        kf.KernelRidgeCV(
-            kernel="laplacian",
-            lams=[1e-10, 1e-6],
-            feature_scales=spread**-power,
-            fit_intercept=True,
-            metric="mae",
-        ).fit(X, y)
-        for power in (0, 0.25, 0.5)
-    ]
-    tuned = min(candidates, key=lambda model: model.landscape_.best.error)
+    # σ = 4000 is already close to the best single length scale. The gain comes from the length
+    # scales that are learned for the features.
+    tuned = kf.KernelRidgeCV(metric="mae").fit(X, y)
 
     errors = {}
     for name, model in {"customary": customary, "tuned": tuned}.items():
         errors[name] = float(np.mean(np.abs(model.predict(Z) - yz)))
-        print(f"{name}: σ {model.sigma_:.0f}, λ {model.lam_:.1e}, MAE {errors[name]:.2f} kcal/mol")
+        print(f"{name}: σ {model.sigma_:.4g}, λ {model.lam_:.1e}, MAE {errors[name]:.2f} kcal/mol")
     return errors
 
 

@@ -44,7 +44,7 @@ def test_clones_share_a_checkpoint(tmp_path, computed, n_jobs):
     assert_array_equal(cross_val_score(model, X, Y, n_jobs=n_jobs), expected)
     computed.clear()
     assert_array_equal(cross_val_score(model, X, Y), expected)
-    assert not computed
+    assert len(computed) == 5  # Each fit needs the residuals of its chosen cell, and no more.
 
 
 def flip(path, original, bit):

@@ -192,7 +192,7 @@ def test_refuses_bad_input(options, gradients, message):
     [
         (9, 2, 1, 1e-4, "cholesky"),
         (4, 7, 1, 1e-4, "cholesky"),
-        (12, 2, 1, 1e-18, "cholesky"),
+        (18, 2, 1, 1e-18, "cholesky"),
         (60, 30, 0.6, 1e-5, "iterative"),
     ],
 )

@@ -183,6 +183,7 @@ def test_sigma_is_not_chosen_from_distances_out_of_range(unit, scale):
     for call in (
         kf.KernelRidge(feature_scales=[scale] * 3).fit,
         kf.KernelRidgeCV(feature_scales=[scale] * 3).fit,
+        kf.KernelRidgeCV(feature_scales="auto" if scale == 1 else [scale] * 3).fit,
     ):
         with pytest.raises(ValueError, match="distances in X"):
             call(X * unit, Y)

@@ -94,7 +94,7 @@ def test_damaged_and_foreign_files(rng, tmp_path):
     model.save(path)
     whole = path.read_bytes()
     flipped = bytearray(whole)
-    flipped[len(whole) // 2] ^= 1
+    flipped[whole.index(model.model_.centres[1500].tobytes())] ^= 1
     np.savez(tmp_path / "other.npz", a=1)
     other = (tmp_path / "other.npz").read_bytes()
     for content in (

@@ -14,7 +14,7 @@ constexpr double kTypicalAmplification = 10;
 /// How far below its leave-one-out residuals a float64 model's errors may lie, with the promise
 /// kept. They come near that only beside a training point. Asking for more would send Laplacian
 /// kernels, whose training residuals are next to nothing, to double-double for no use.
-constexpr double kBelowResiduals = 1e3;
+constexpr double kBelowResiduals = 100;
 
 /// Leaving out row i gives the residual beta_i / H_ii. A typical H_ii is the strain over the level
 /// and over sqrt(n), and the noise is the level times the size of beta. So the noise over the

@@ -31,7 +31,7 @@ class Pace:
     lower: range  # the steps that are added below the lowest λ
     higher: range
 
-    def starting_lams(self, decade: int) -> Floats:
+    def starting_lams(self, decade: float) -> Floats:
         grid: Floats = 10.0 ** (decade + np.array(self.lams) / 2)
         return grid
 
@@ -44,6 +44,10 @@ COARSE = Pace(0.05, (2,), (1 / 2,), 2, 1, range(-22, -9, 6), range(-4, -3), rang
 # From a σ and λ that the likelihood has found, and with λ counted from there. The valley is close,
 # and a gain under 5% is within the luck of the held-out rows.
 NEAR = Pace(0.05, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-10, 0, 2), range(1, 5))
+# The same for a few noisy rows, whose held-out errors differ by a sixth by luck. Following those
+# far from the likeliest λ gave test errors that were 2 to 10% larger.
+CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1, 3))
+FEW_ROWS, NOISY_LAM = 150, 1e-6
 
 
 def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
@@ -79,10 +83,11 @@ def search_grid(
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
     first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
     if start and pace is FINE:
-        pace = NEAR
+        few = len(np.unique(driver.engines.problem.twins)) <= FEW_ROWS
+        pace = CLOSE if few and start[1] > NOISY_LAM * 10.0**decade else NEAR
         first = (
             start[0] * np.array([1 / 1.25, 1, 1.25]),
-            pace.starting_lams(round(math.log10(start[1]))),
+            pace.starting_lams(round(2 * math.log10(start[1])) / 2),
         )
     grid = Grid(
         driver,
@@ -136,6 +141,8 @@ class Grid:
 
     def _lower_lam_helps(self, lowest: float) -> bool:
         """Whether the best λ is near the low edge, or the error drops again far beyond it."""
+        if self.pace is CLOSE:
+            return self._falls_toward(2, 0, self.pace.gain)
         near = self.lams < 40 * self.lams[0]  # Held-out errors wiggle over about 1.5 decades of λ.
         if any(p[near].min() < p[~near].min() - self.pace.gain for p in self._profiles(2)):
             return True

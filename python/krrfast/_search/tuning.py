@@ -120,10 +120,12 @@ def find_candidates(
         found = []
         if evidence.usable:
             given = np.ones(s.x.shape[1]) if s.scales is None else s.scales
+            s.require_length_scale(float(np.max(evidence.spreads / given[evidence.active])))
             fixed = None if wishes.learn_scales else given
             trials, own = Learner(evidence, wishes.kernels, fixed, wishes.learn_warps, lams).learn()
             found = [_candidate(s, evidence, trial, wishes) for trial in trials]
-            found += [Candidate(wishes.kernels[0], None, handicap=OWN_UNITS)] * own
+            if own:
+                found.append(Candidate(wishes.kernels[0], None, handicap=OWN_UNITS))
     kernel, active = found[0].kernel if found else wishes.kernels[0], evidence.active
     if not wishes.learn_scales:
         return found or [Candidate(kernel, s.scales)]
