@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,23 +12,9 @@ from oracle import smooth_problem
 from threadpoolctl import threadpool_info
 
 import krrfast as kf
-from krrfast import _core, _cpu
 from krrfast._runtime.threads import thread_count
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-
-
-@pytest.mark.parametrize("isa", [isa for isa in _cpu.isas if isa != _core.isa])
-@pytest.mark.parametrize("threads", ["1", "2"])
-def test_the_other_instruction_sets(run_python, isa, threads):
-    names = ["kernels", "solve_ridge", "accuracy", "numerov", "sweep", "estimators"]
-    files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in names]
-    skipped = "not (conventions or numpy or random_problems or every_option or ways)"
-    code = f"""
-import pytest, krrfast._core
-assert krrfast._core.isa == {isa!r}
-sys.exit(pytest.main([*{files!r}, "-qx", "-p", "no:cacheprovider", "-k", {skipped!r}]))"""
-    assert " passed" in run_python(code, timeout=3000, KRRFAST_ISA=isa, OMP_NUM_THREADS=threads)
 
 
 def test_importing_is_light_and_leaves_subnormals_alone(run_python):

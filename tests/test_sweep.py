@@ -192,7 +192,9 @@ def test_a_precomputed_kernel(rng, backend, lams):
         )
         assert_allclose(
             scan.error,
-            kf.sweep(X[:60], y[:60], [1], lams, sample_weight=weights, backend=backend, **named_way).error,
+            kf.sweep(
+                X[:60], y[:60], [1], lams, sample_weight=weights, backend=backend, **named_way
+            ).error,
             rtol=1e-6,
         )
 
