@@ -12,7 +12,7 @@ figures: $(VENV)/.package
 	$(BIN)/krrfast reproduce --out figures
 
 test: $(VENV)/.package $(VENV)/.extra-test
-	$(BIN)/pytest -p no:benchmark -n 2 --dist loadfile
+	$(BIN)/pytest -p no:benchmark -n 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: $(VENV)/.package $(VENV)/.extra-test
 	$(BIN)/pytest -m slow

@@ -9,12 +9,12 @@ from krrfast import _core, _cpu
 # By the number of threads: the files, and the tests in them that add nothing about a build.
 SUITES = {
     "1": (
-        "kernels solve_ridge accuracy numerov sweep estimators",
-        "conventions or numpy or blas or random_problems or every_option or ways",
+        "gradients large cosine dft",
+        "numpy or blas or other_draws or each_plateau or one_huge_label or refused",
     ),
     "2": (
-        "kernels solve_ridge accuracy numerov sweep leave_out twins gradients large cosine dft",
-        "numpy or blas or random_problems or every_option or ways or other_draws or each_plateau",
+        "kernels solve_ridge accuracy numerov sweep estimators leave_out",
+        "conventions or numpy or blas or random_problems or every_option or ways or by_default",
     ),
 }
 

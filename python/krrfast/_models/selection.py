@@ -13,6 +13,7 @@ from .._base.errors import NumericalError
 from .._problem.folds import HELD_OUT_ROWS, Loss, Problem
 from .._problem.samples import Samples, as_samples
 from .._search.evidence import spreads_of
+from .._search.grid import NOISY_LAM
 from .._search.landscape import Landscape
 from .._search.run import HeldOut, Search
 from .._search.tuning import Candidate, Wishes, find_candidates
@@ -21,6 +22,9 @@ from .model import Model
 # All the rows strain a model more than a fold's did, so a cell at the edge of what can be vouched
 # for may be refused. Its neighbours are then tried, up to this many cells in all.
 MOST_REFITS = 20
+# The share of the mean square that each tuned parameter hides, times the rows: with noise, and
+# without, where a few rows carry the error. Both give 90% coverage on 30 to 300 rows of formulas.
+OPTIMISM = {False: 5, True: 10}
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,11 @@ class Selection:
     error: float
 
 
-def _optimism(candidate: Candidate, scan: Landscape, n: int) -> float:
+def _optimism(candidate: Candidate, scan: Landscape, n: int, lam_unit: float) -> float:
     """Each parameter that was fitted to the held-out rows makes them look a little better."""
     swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
-    return math.sqrt(1 + 5 * (candidate.parameters + swept) / n)
+    exact = candidate.start is not None and candidate.start[1] < NOISY_LAM * lam_unit
+    return math.sqrt(1 + OPTIMISM[exact] * (candidate.parameters + swept) / n)
 
 
 def _balanced(s: Samples) -> Samples:
@@ -87,7 +92,7 @@ def select(
         scored = problem if wishes.plain else replace(problem, samples=_balanced(problem.samples))
         (scan,) = search.run(scored, c.start)
         error = (
-            scan.best.error * (c.handicap * _optimism(c, scan, n)) ** power
+            scan.best.error * (c.handicap * _optimism(c, scan, n, s.lam_unit)) ** power
             if scan.reliable.any()
             else np.inf
         )
@@ -117,7 +122,7 @@ def select(
             if cell == cells[-1]:
                 raise
             continue
-        optimism = _optimism(candidate, scan, n)
+        optimism = _optimism(candidate, scan, n, s.lam_unit)
         # The landscape's own error counts a row that is held out several times each time.
         error = float(scan.error[i, j])
         if not wishes.plain and s.labels.shape[1] > 1:

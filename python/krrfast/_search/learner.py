@@ -22,6 +22,9 @@ LENGTHS = {
 # The kernel is chosen on this many rows, or on all if there are hardly more. Its parameters are
 # then polished on up to the second number, or half as many in double-double.
 FIRST_ROWS, MOST_ROWS = 300, 1000
+# If those rows have shifted one log scale against another by this much, they show detail that
+# fewer did not, and yet more rows are taken. A feature above the last log scale hardly counts.
+DRIFT, LAST_ROWS, IRRELEVANT = 1.0, 3000, 10
 # With more features than this, their own units may be the best guide, as for values on a grid.
 FEW_FEATURES = 12
 # With more than this, warps cost more time than they have been seen to repay.
@@ -126,7 +129,12 @@ class Learner:
         """On more rows, and in double-double where float64's least λ holds the model back."""
         rows = min(self.evidence.n, MOST_ROWS)
         if descent.rows < rows and not self._pressed(trial):
-            trial = replace(descent, rows=rows).run(trial, 6, rows / 500)
+            first, trial = trial, replace(descent, rows=rows).run(trial, 6, rows / 500)
+            shrunk = (first.log_scales - trial.log_scales)[trial.log_scales < IRRELEVANT]
+            drifts = not self.many and shrunk.size and np.ptp(shrunk) > DRIFT
+            if drifts and self.evidence.n > 1.5 * rows:
+                rows = min(self.evidence.n, LAST_ROWS)
+                return replace(descent, rows=rows).run(trial, 5, rows / 300)
         if not self._pressed(trial) or trial.pressure < trial.rows / 100:
             return trial
         rows = max(descent.rows, rows // 2)
