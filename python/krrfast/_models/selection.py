@@ -109,7 +109,7 @@ def select(
     _, problem, scan, candidate = min(swept, key=lambda found: found[0])
     best = scan.best
     if not candidate.start:
-        search.warn_about_best(scan)
+        search.warn_about_best(scan, depth=1)
     cells = np.argsort(scan.error, axis=None, kind="stable")[
         : min(scan.reliable.sum(), MOST_REFITS)
     ]

@@ -169,9 +169,10 @@ class Search:
         ]
         return landscapes
 
-    def warn_about_best(self, scan: Landscape) -> None:
+    def warn_about_best(self, scan: Landscape, depth: int = 0) -> None:
+        """``depth`` counts the calls between the public function and the caller."""
         if doubt := _doubt(scan, automatic=self.sigmas is None):
-            _warn(doubt)
+            _warn(doubt, depth)
 
 
 def _cost(problem: Problem, regions: Regions) -> float:
@@ -179,8 +180,8 @@ def _cost(problem: Problem, regions: Regions) -> float:
     return Engines(problem).core.estimate(Stage.QUICK, *line, len(problem.folds))[0]
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, SelectionWarning, stacklevel=4)
+def _warn(message: str, depth: int = 0) -> None:
+    warnings.warn(message, SelectionWarning, stacklevel=4 + depth)
 
 
 def _doubt(scan: Landscape, automatic: bool) -> str | None:
