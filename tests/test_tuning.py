@@ -276,3 +276,20 @@ def test_weights_groups_rank_and_the_progress_bar(rng, capsys):
     small = kf.KernelRidgeCV(rank=20).fit(X, y)
     assert np.count_nonzero(small.dual_coef_) == 20
     assert rmse(small, Z, yz) < 0.01 * yz.std()
+
+
+def test_tuning_keeps_to_float64_when_asked(rng):
+    X = rng.normal(size=(170, 5))
+    model = kf.KernelRidgeCV(precision="double").fit(X, 2 * X[:, -1])
+    assert not model.extended_
+    assert np.abs(model.predict(X / 2) - X[:, -1]).max() < 1e-4
+
+
+def test_densities_in_their_own_units():
+    train, test = kf.datasets.box(100), kf.datasets.box(200, seed=1)
+    plain = kf.KernelRidgeCV(kernel="gaussian", feature_scales=None, fit_intercept=False)
+    tuned, plain = (
+        np.abs(model.fit(train.X, train.y).predict(test.X) - test.y).mean()
+        for model in (kf.KernelRidgeCV(), plain)
+    )
+    assert tuned < 1.15 * plain

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._base.checks import Floats, as_grid
 from .._base.errors import NumericalError
+from .._engines.task import may_extend
 from .._problem.folds import HELD_OUT_ROWS, Loss, Problem
 from .._problem.samples import Samples, as_samples
+from .._search.descent import LEAST_LAM
 from .._search.evidence import spreads_of
 from .._search.grid import NOISY_LAM
 from .._search.landscape import Landscape
@@ -82,6 +85,9 @@ def select(
         )
     posed = search.pose(s, rows["named"], y, None, cv, groups)
     lams = None if search.lams is None else as_grid(search.lams, "lams", allow_zero=True)
+    if lams is None and not may_extend(search.precision):  # Tuning keeps to the range of these.
+        least = max(LEAST_LAM[False], _core.least_lambda(len(s.x), False))
+        lams = np.array([least * s.lam_unit, np.inf])
     n, power = len(np.unique(posed.twins)), 2 if search.metric == "mse" else 1
 
     def sweep(c: Candidate) -> tuple[float, Problem, Landscape, Candidate]:
