@@ -14,6 +14,7 @@ from .._base.errors import NumericalError
 from .._engines.array_model import ArrayFit, array_fit
 from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, Status, may_extend
 from .._problem.kernels import PRECOMPUTED, as_symmetric
+from .._problem.regions import first_equals
 from .._problem.samples import Samples
 from .._runtime.memory import memory_budget
 from .._runtime.threads import team
@@ -74,9 +75,9 @@ class _Fitter:
         cause = "K + lam I is too close to singular for an accurate result"
         if s.precomputed:
             cause = "K + lam I is not positive definite, or too close to singular"
-        _, first, inverse = np.unique(s.x + 0.0, axis=0, return_index=True, return_inverse=True)
-        if (repeats := np.flatnonzero(first[inverse.ravel()] != np.arange(len(s.x)))).size:
-            a, b = s.kept[[first[inverse.ravel()[repeats[0]]], repeats[0]]]
+        first = first_equals(s.x)
+        if (repeats := np.flatnonzero(first != np.arange(len(s.x)))).size:
+            a, b = s.kept[[first[repeats[0]], repeats[0]]]
             cause += f" (rows {a} and {b} are the same; repeated rows in all: {repeats.size})"
         remedy = "" if self.extend else ", and precision='auto' reaches further"
         raise NumericalError(f"{cause} at lam={lam:g}. lam={10.0**exponent:g} works{remedy}")

@@ -13,6 +13,7 @@ from .._base.checks import Floats, as_grid
 from .._base.errors import NumericalError
 from .._engines.task import may_extend
 from .._problem.folds import HELD_OUT_ROWS, Loss, Problem
+from .._problem.kernels import SMOOTH_KERNELS
 from .._problem.samples import Samples, as_samples
 from .._search.descent import LEAST_LAM
 from .._search.evidence import spreads_of
@@ -48,7 +49,7 @@ def _optimism(candidate: Candidate, scan: Landscape, n: int, lam_unit: float) ->
 
 
 def _balanced(s: Samples) -> Samples:
-    """With every output scaled to about the same spread, by a power of two."""
+    """With every output scaled to the same spread."""
     spreads = spreads_of(s.labels, s.weights)
     if len(spreads) == 1 or not spreads.any():
         return s
@@ -79,10 +80,12 @@ def select(
 ) -> Selection:
     """``rows`` holds the other arguments of `as_samples` that describe the data."""
     given = {"feature_scales": wishes.scales, "feature_warps": wishes.warps, **rows}
-    for kernel in wishes.kernels[::-1] if rows["gradients"] is not None else wishes.kernels[:1]:
-        s = as_samples(
-            x, y, kernel=kernel, fit_intercept=wishes.intercept, threads=search.threads, **given
-        )
+    # With gradients, `as_samples` must see any rough kernel of the list, and refuse it.
+    rough = [k for k in wishes.kernels if k not in SMOOTH_KERNELS]
+    kernel = rough[-1] if rough and rows["gradients"] is not None else wishes.kernels[0]
+    s = as_samples(
+        x, y, kernel=kernel, fit_intercept=wishes.intercept, threads=search.threads, **given
+    )
     posed = search.pose(s, rows["named"], y, None, cv, groups)
     lams = None if search.lams is None else as_grid(search.lams, "lams", allow_zero=True)
     if lams is None and not may_extend(search.precision):  # Tuning keeps to the range of these.

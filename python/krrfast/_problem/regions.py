@@ -40,6 +40,12 @@ class Regions:
         return names if np.ndim(sigma) else str(names[0])
 
 
+def first_equals(x: Floats) -> Indices:
+    """For each row, the first of those that equal it exactly."""
+    _, first, inverse = np.unique(x + 0.0, axis=0, return_index=True, return_inverse=True)
+    return first[inverse.ravel()]
+
+
 def find_twins(scales: Floats | None, x: Floats, threads: int | None) -> Indices:
     """For each row, the first of those that equal it or nearly do, by the data's own spacing."""
     with team(threads) as count:

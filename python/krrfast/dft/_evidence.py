@@ -8,7 +8,7 @@ import numpy as np
 from .._base.checks import Floats, Indices
 from .._runtime.threads import blas_team
 from ._family import NEGLIGIBLE
-from ._process import Process
+from ._interpolant import Interpolant
 
 # The error bars tell densities apart along their principal directions, down to this share of the
 # largest spread and at most so many. Weaker ones move a deviation about as much as its floor does.
@@ -73,8 +73,8 @@ class Evidence:
         # A length has no direction, so a query's cannot cancel against that of a training row.
         self._responses = training.responses.copy()
         self._responses[:, -1] = 0
-        self._of_density = Process(training.places, self._responses, threads)
-        self._of_potential = Process(self._responses, None, threads)
+        self._of_density = Interpolant(training.places, self._responses, threads)
+        self._of_potential = Interpolant(self._responses, None, threads)
 
     def _asked(self, found: Rows) -> Floats:
         """The responses, without a part beyond the axes that is too slight to matter."""
@@ -94,12 +94,12 @@ class Evidence:
         )
 
     @cached_property
-    def _halfway(self) -> Process:
+    def _halfway(self) -> Interpolant:
         """Of the two parts of the plane through each training energy that has half its slope."""
         t = self.training
         slopes = (t.densities - t.densities.mean(axis=0)) / 2
         heights = t.energies - self._rise(slopes, t.potentials)
-        return Process(self._responses, np.c_[heights, slopes], self.threads)
+        return Interpolant(self._responses, np.c_[heights, slopes], self.threads)
 
     def _rise(self, slopes: Floats, v: Floats) -> Floats:
         """Of planes with these slopes beyond the mean density. That takes care of a constant."""

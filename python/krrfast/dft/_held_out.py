@@ -4,13 +4,14 @@ import numpy as np
 
 from .._base.checks import Floats, Indices
 from .._problem.folds import shuffled
+from .._problem.regions import first_equals
 from ._training import ENOUGH_HELD_OUT, FOLDS
 
 
 def originals(points: Floats) -> Indices:
     """For each row, the first one that equals it. If all are equal, each stands for itself."""
-    _, first, inverse = np.unique(points + 0.0, axis=0, return_index=True, return_inverse=True)
-    return first[inverse.ravel()] if len(first) > 1 else np.arange(len(points))
+    first = first_equals(points)
+    return first if first.any() else np.arange(len(points))
 
 
 def held_out_rows(points: Floats) -> list[tuple[Indices, Indices]]:

@@ -11,7 +11,7 @@ from ._classical import von_weizsaecker
 from ._error_bars import band_factor
 from ._family import Family
 from ._held_out import held_out_rows
-from ._process import Process
+from ._interpolant import Interpolant
 
 # The share of a density that may be misplaced, or if that is more, so many times the largest share
 # on held-out rows. That turns away none of 2,000 new members in each of five families.
@@ -35,7 +35,7 @@ class MapDomain:
         # As for a functional, T sets the size of a negligible change. Its lower bound will do.
         kinetic = float(von_weizsaecker(n * length).mean()) / length**4
         self.family = Family(n * length, self._potentials(x), kinetic, threads)
-        self.process = Process(x, None, threads)
+        self.process = Interpolant(x, None, threads)
         # A single row cannot be held out, and the bare deviation must then do.
         self.factor, self.tolerance = 1.0, TOLERANCE
         if len(x) > 1:
@@ -51,7 +51,7 @@ class MapDomain:
         samples = as_samples(x[rest], n[rest], fit_intercept=True)
         refitted = fit_model(samples, model.sigma, model.lam, threads=threads)
         moved = np.abs(refitted.predict(x[held], "native", threads) - n[held]).sum(axis=1) / 2
-        deviations = Process(x[rest], None, threads).deviation(x[held])
+        deviations = Interpolant(x[rest], None, threads).deviation(x[held])
         return np.array([moved / n[held].sum(axis=1), deviations])
 
     def _potentials(self, features: Floats) -> Floats:

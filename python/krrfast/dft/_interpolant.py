@@ -18,7 +18,7 @@ LAM = 1e-12
 MOST_ROWS = 500
 
 
-class Process:
+class Interpolant:
     """Interpolates ``values`` (rows, outputs) over ``points`` (rows, coordinates).
 
     The deviation does not depend on the values, so they may be None.
