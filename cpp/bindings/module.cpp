@@ -12,6 +12,7 @@ void bind_tuning(py::module_& m);
 void bind_sweep(py::module_& m);
 void bind_numerov(py::module_& m);
 void bind_dft(py::module_& m);
+void bind_molecules(py::module_& m);
 void bind_cosine(py::module_& m);
 
 void translate_errors(std::exception_ptr error) {
@@ -42,5 +43,6 @@ PYBIND11_MODULE(KRRFAST_MODULE, m) {
   bind_sweep(m);
   bind_numerov(m);
   bind_dft(m);
+  bind_molecules(m);
   bind_cosine(m);
 }

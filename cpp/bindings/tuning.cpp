@@ -5,6 +5,14 @@
 
 namespace krr::bindings {
 
+static py::tuple to_python(const Likelihood& found) {
+  const Index count = std::ssize(found.gradient);
+  Array curvature({count, count});
+  for (Index j = 0; j < count; ++j)
+    std::copy_n(found.curvature.at(0, j), count, curvature.mutable_data(j));
+  return py::make_tuple(found.loss, Array(count, found.gradient.data()), curvature);
+}
+
 void bind_tuning(py::module_& m) {
   m.attr("LARGEST_WARP") = kLargestWarp;
 
@@ -33,11 +41,16 @@ void bind_tuning(py::module_& m) {
     const double* in = parameters.data();
     Likelihood found{};
     compute(threads, [&] { found = tuning_loss(set, in, kinds, extended); });
-    const Index count = std::ssize(found.gradient);
-    Array curvature({count, count});
-    for (Index j = 0; j < count; ++j)
-      std::copy_n(found.curvature.at(0, j), count, curvature.mutable_data(j));
-    return std::tuple(found.loss, Array(count, found.gradient.data()), curvature);
+    return to_python(found);
+  });
+
+  m.def("likelihood", [](const OwnedData& owned, double lambda, const Array& moves,
+                         const Array& shares, int threads) {
+    require(view(shares).rows == owned.data.traits().rows(), "the shares do not match the rows");
+    const View<double> parameters = view(moves), noises = view(shares);
+    Likelihood found{};
+    compute(threads, [&] { found = likelihood(owned.data, 1, lambda, false, parameters, noises); });
+    return to_python(found);
   });
 
   m.def("choose_batch", [](const Array& covariance, Index targets, double noise, Index count,

@@ -3,9 +3,16 @@
 #include "base/errors.hpp"
 #include "base/lanes.hpp"
 #include "base/threads.hpp"
+#include "gram/expansion.hpp"
 #include "kernels/assembly.hpp"
 
 namespace krr {
+
+std::unique_ptr<Expansion> Observations::expansion(double, View<Extended>, View<Extended>,
+                                                   bool) const {
+  ensure(false, "observations whose queries are points");
+  return {};
+}
 
 template <class T>
 void Gram<T>::predict(const Selection& queries, const Selection& centres,
@@ -50,8 +57,9 @@ Operator<T> Gram<T>::product(double sigma, const Selection& samples, Index n) co
 }
 
 template <class T>
-void Gram<T>::differentiate(double, const Selection&, View<T>, View<double>) const {
+std::vector<double> Gram<T>::differentiate(double, const Selection&, View<T>, View<double>) const {
   ensure(false, "a kernel with features to tune");
+  return {};
 }
 
 template <class T>

@@ -55,13 +55,14 @@ class Gram {
   /// x -> x K for the first n rows, across threads, without storing K. It refers to `a`.
   virtual Operator<T> product(double sigma, const Selection& a, Index n) const;
 
-  /// The derivative of half the sum of weights(i, j) K(i, j) by the features of each sample, as
-  /// samples by features, across threads. `weights` is symmetric. Only tuning needs it.
-  virtual void differentiate(double sigma, const Selection& a, View<T> weights,
-                             View<double> out) const;
-  /// How K z changes, for a column z, when one feature moves by a column of `moves`, which has an
-  /// entry for each sample. Column c of that moves feature c modulo their number, and gives column
-  /// c of `out`.
+  /// Only tuning needs these two, which work across threads. Each column of `moves` is a parameter
+  /// of the kernel, in a form that depends on the kind. For values at points it has an entry for
+  /// each sample, and column c moves feature c modulo their number.
+  ///
+  /// The derivative of half the sum of weights(i, j) K(i, j) by each. `weights` is symmetric.
+  virtual std::vector<double> differentiate(double sigma, const Selection& a, View<T> weights,
+                                            View<double> moves) const;
+  /// The derivative of K z by each, for a column z. A few digits are enough.
   virtual void vary(double sigma, const Selection& a, View<T> z, View<double> moves,
                     View<T> out) const;
 };

@@ -30,6 +30,7 @@ struct Traits {
   double footprint;    ///< the numbers that a Selection keeps for each sample
   /// Whether the matrix is positive semi-definite by construction. Bounds and pivoting need that.
   bool definite = true;
+  Index tile_rows = 384;  ///< the height of a tile that is computed at full speed
   bool smooth;  ///< whether its eigenvalues can fall to rounding level, so that a low rank is exact
 
   Index first_row(Index id) const {
@@ -79,9 +80,10 @@ class Observations {
   virtual double unit(Index /*k*/) const { return 1; }
 
   /// The function with these coefficients of the trainable rows, in the caller's units, at new
-  /// points. `coefficients` is outputs by rows, and `intercepts` a column. It keeps copies.
+  /// points. `coefficients` is outputs by rows, and `intercepts` a column. It keeps copies. A
+  /// kind whose queries are not points has its own way to predict, and does not give this.
   virtual std::unique_ptr<Expansion> expansion(double sigma, View<Extended> coefficients,
-                                               View<Extended> intercepts, bool extended) const = 0;
+                                               View<Extended> intercepts, bool extended) const;
 
   const Traits traits;
 

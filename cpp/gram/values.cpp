@@ -39,16 +39,21 @@ class ValueGram final : public Gram<T> {
                         });
   }
 
-  void differentiate(double sigma, const Selection& a, View<T> weights,
-                     View<double> out) const override {
+  std::vector<double> differentiate(double sigma, const Selection& a, View<T> weights,
+                                    View<double> moves) const override {
     const PointSet& points = points_of(a);
     const auto weight = [=](Index i, Index j, auto lanes) { return load(weights, i, j, lanes); };
-    copy(sum_pulls(sigma, points, out.cols, weight,
-                   [&](Index i, Index j, View<T> slopes, View<T> sums) {
-                     add_pulls<T>(distances_.kernel(), points, i, points, j, slopes, sums);
-                   })
-             .rounded(),
-         out);
+    const Matrix<T> pulls =
+        sum_pulls(sigma, points, distances_.space().features(), weight,
+                  [&](Index i, Index j, View<T> slopes, View<T> sums) {
+                    add_pulls<T>(distances_.kernel(), points, i, points, j, slopes, sums);
+                  });
+    std::vector<double> gradient;
+    for (Index c = 0; c < moves.cols; ++c) {
+      gradient.push_back(
+          dot(pulls.rounded().block(0, c % pulls.cols, moves.rows, 1), moves.col_range(c, 1)));
+    }
+    return gradient;
   }
 
   void vary(double sigma, const Selection& a, View<T> z, View<double> moves,

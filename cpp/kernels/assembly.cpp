@@ -9,8 +9,8 @@ namespace {
 /// Tall tiles suit a column-major result. A strip of columns is one thread's, so that no two
 /// threads wait for the same fresh page.
 template <class T>
-void fill_strips(View<T> out, bool lower, const TileVisitor<T>& fill) {
-  const Index width = out.cols > 1000 ? 96 : 48, height = 384;
+void fill_strips(View<T> out, bool lower, Index height, const TileVisitor<T>& fill) {
+  const Index width = out.cols > 1000 ? 96 : 48;
   const Index span =
       height * ceil_div(out.rows, height * ceil_div(4 * team_size() * width, out.cols));
   const Index parts = ceil_div(out.rows, span);
@@ -30,12 +30,12 @@ void fill_strips(View<T> out, bool lower, const TileVisitor<T>& fill) {
 
 template <class T>
 void fill_tiles(View<T> out, const TileVisitor<T>& fill) {
-  fill_strips(out, false, fill);
+  fill_strips(out, false, 384, fill);
 }
 
 template <class T>
-void fill_lower(View<T> out, const TileVisitor<T>& fill) {
-  fill_strips(out, true, fill);
+void fill_lower(View<T> out, const TileVisitor<T>& fill, Index height) {
+  fill_strips(out, true, height, fill);
 }
 
 template <class T>
@@ -79,7 +79,7 @@ void kernel_matrix(const Space& space, double sigma, View<double> out) {
 
 #define INSTANTIATE(T)                                                               \
   template void fill_tiles(View<T>, const TileVisitor<T>&);                          \
-  template void fill_lower(View<T>, const TileVisitor<T>&);                          \
+  template void fill_lower(View<T>, const TileVisitor<T>&, Index);                   \
   template void fill_symmetric(View<T>, const TileVisitor<T>&);                      \
   template void stream_distances(const Distances<T>&, const PointSet&, Index, Index, \
                                  const PointSet&, Index,                             \

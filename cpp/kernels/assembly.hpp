@@ -21,7 +21,7 @@ void fill_tiles(View<T> out, const TileVisitor<T>& fill);
 
 /// Visits tiles that cover the lower triangle of `out`.
 template <class T>
-void fill_lower(View<T> out, const TileVisitor<T>& fill);
+void fill_lower(View<T> out, const TileVisitor<T>& fill, Index height = 384);
 
 /// The same, and mirrors them.
 template <class T>

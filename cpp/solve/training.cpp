@@ -68,12 +68,13 @@ Training<T>::Training(const Data& source, const Gram<T>& kernel, Ids ids)
 
 template <class T>
 void Training<T>::assemble(double sigma, View<T> out) const {
-  fill_lower<T>(out, [&](Index i, Index j, View<T> tile) {
+  const auto fill = [&](Index i, Index j, View<T> tile) {
     gram.tile(sigma, *samples, i, *samples, j, tile);
     if (!weighted) return;
     scale_rows(roots.row_range(i, tile.rows), tile);
     scale_cols(roots.row_range(j, tile.cols), tile);
-  });
+  };
+  fill_lower<T>(out, fill, data.traits().tile_rows);
 }
 
 template <class T>

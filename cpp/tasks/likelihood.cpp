@@ -17,15 +17,18 @@ namespace {
 /// summed with random signs, which keeps the mean.
 template <class T>
 Matrix<double> information(const Training<T>& training, const Factor<T>& factor, double sigma,
-                           double lambda, View<double> moves, View<T> u, View<T> y) {
+                           double lambda, View<double> moves, View<double> shares, View<T> u,
+                           View<T> y) {
   const Index n = y.cols;
-  const Matrix<T> signs(1, y.rows), effects(n, moves.cols + 1);
+  const Matrix<T> signs(1, y.rows), effects(n, moves.cols + shares.cols);
   for (Index o = 0; o < y.rows; ++o) signs.set(0, o, std::copysign(1.0, probe(0, o)));
   const Matrix<T> half = product<T>(signs, y), whole = copy_as<T>(View<T>(half));
   factor.join(whole);
   const Matrix<T> z = copy_as<T>(whole.t());
-  copy<T, T>(z, effects.col_range(moves.cols, 1));
-  scale<T>(lambda, effects.col_range(moves.cols, 1));
+  const View<T> noises = effects.col_range(moves.cols, shares.cols);
+  copy(shares, noises);
+  scale_rows<T>(z, noises);
+  scale<T>(lambda, noises);
   scale_rows<T>(training.roots, z);
   training.gram.vary(sigma, *training.samples, z, moves, effects.col_range(0, moves.cols));
   scale_rows<T>(training.roots, effects.col_range(0, moves.cols));
@@ -42,7 +45,7 @@ Matrix<double> information(const Training<T>& training, const Factor<T>& factor,
 
 template <class T>
 Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<double> moves,
-                         Index features) {
+                         View<double> shares) {
   const Prepared<T> prepared(data);
   const Training<T> training(data, *prepared.gram, id_range(0, data.traits().trainable));
   const Index n = training.size(), outputs = data.outputs(), free = data.free();
@@ -73,32 +76,30 @@ Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<dou
   }
   if (!std::isfinite(result.loss)) return {INFINITY};
   if (moves.cols == 0) return result;
-  result.curvature = information(training, *factor, sigma, lambda, moves, u, y);
+  result.curvature = information(training, *factor, sigma, lambda, moves, shares, u, y);
 
   // Twice the derivative by the system is Z (1 - v^T v) Z^T.
   factor->join(v);
   const View<T> twice = factor->invert_less(v);
-  T trace = 0.0;
-  for (Index i = 0; i < n; ++i) trace += twice(i, i);
+  std::vector<T> traces(shares.cols);
+  for (Index c = 0; c < shares.cols; ++c) {
+    for (Index i = 0; i < n; ++i) traces[c] += twice(i, i) * T(shares(i, c));
+  }
   if (training.weighted) {
     scale_rows<T>(training.roots, twice);
     scale_cols<T>(training.roots, twice);
   }
-  const Matrix<double> pulls(moves.rows, features);
-  prepared.gram->differentiate(sigma, *training.samples, twice, pulls);
-  for (Index c = 0; c < moves.cols; ++c) {
-    result.gradient.push_back(dot(pulls.col_range(c % features, 1), moves.col_range(c, 1)));
-  }
-  result.gradient.push_back(lambda * high(trace) / 2);
+  result.gradient = prepared.gram->differentiate(sigma, *training.samples, twice, moves);
+  for (const T trace : traces) result.gradient.push_back(lambda * high(trace) / 2);
   return result;
 }
 
 }  // namespace
 
 Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
-                      View<double> moves, Index features) {
+                      View<double> moves, View<double> shares) {
   return (extended ? likelihood_in<Extended> : likelihood_in<double>)(data, sigma, lambda, moves,
-                                                                      features);
+                                                                      shares);
 }
 
 Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended) {
@@ -128,8 +129,11 @@ Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds
   const Matrix<double> points = copy_as<double>(values.t());
   const auto observations = observe_values({set.kernel, {}, points});
   scale<double>(-1, values);  // A longer scale draws the points together.
+  const Matrix<double> everywhere(n, 1);
+  fill<double>(everywhere, 1);
   return likelihood({*observations, set.labels, set.weights, set.unpenalised}, 1,
-                    std::exp(parameters[2 * d]), extended, moves.col_range(0, kinds * d), d);
+                    std::exp(parameters[2 * d]), extended, moves.col_range(0, kinds * d),
+                    everywhere);
 }
 
 }  // namespace krr

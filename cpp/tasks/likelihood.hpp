@@ -14,7 +14,7 @@ namespace krr {
 
 struct Likelihood {
   double loss;  ///< infinite if the factorisation broke down, and the rest then means nothing
-  /// By each move, and last by log lambda.
+  /// By each move, and then by each share of the noise.
   std::vector<double> gradient = {};
   /// The average information: the part of the second derivatives that is a sum of squares. It needs
   /// no further inverse, and makes Newton's method converge in a few steps.
@@ -22,9 +22,11 @@ struct Likelihood {
 };
 
 /// For all the trainable samples. The parameters are given as the columns of `moves`, which are as
-/// for Gram::vary(). Without any, only the loss is computed.
+/// for Gram::vary(). Without any, only the loss is computed. A further parameter multiplies the
+/// noise lambda / w of each row by e to the power of itself times the row's entry in a column of
+/// `shares`: a column of ones is log lambda.
 Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
-                      View<double> moves, Index features);
+                      View<double> moves, View<double> shares);
 
 /// What the scales and warps of features are learned from. All views have a column for each point.
 struct TuningSet {
