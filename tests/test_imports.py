@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Each may use those before it.
 PYTHON = """_cpu _core _base _runtime _problem _files _plots plotting _engines _search _models
-    numerov datasets cosine dft _loading __init__ reproduce cli __main__""".split()  # noqa: SIM905
+    numerov datasets cosine dft molecules _loading __init__ reproduce cli __main__""".split()  # noqa: SIM905
 CPP = ["base", "linalg", "kernels", "gram", "solve", "tasks", "physics", "bindings"]
 
 

@@ -8,14 +8,14 @@ namespace {
 
 using namespace molecules;
 using Flags = py::array_t<bool, kLayout>;
-using Term = std::tuple<std::string, double, Indices, Indices, Array, Array, Array>;
+using Term = std::tuple<double, Indices, Indices, Array, Array, Array>;
 
 Fragments make_fragments(Index atoms, std::vector<std::array<Index, 2>> ends,
                          const std::vector<Term>& given) {
   std::vector<Fragment> terms;
-  for (const auto& [kernel, weight, pairs, symmetries, log_lengths, scales, powers] : given) {
-    terms.push_back({kernel_named(kernel), weight, to_vector(pairs), to_vector(symmetries),
-                     to_vector(log_lengths), to_vector(scales), to_vector(powers)});
+  for (const auto& [weight, pairs, symmetries, log_lengths, scales, powers] : given) {
+    terms.push_back({weight, to_vector(pairs), to_vector(symmetries), to_vector(log_lengths),
+                     to_vector(scales), to_vector(powers)});
   }
   return {atoms, std::move(ends), std::move(terms)};
 }
@@ -77,11 +77,27 @@ struct OwnedSurface {
   std::unique_ptr<Surface> surface;
 };
 
+py::tuple evaluate(const OwnedSurface& owned, const Array& positions, const MaybeArray& limits,
+                   int threads) {
+  const Fragments& kernel = owned.surface->folded.kernel;
+  const View<double> x = view_frames(positions, kernel.atoms);
+  const Index terms = std::ssize(kernel.terms);
+  require(!limits || limits->size() == terms + kernel.pairs(), "the limits do not match the terms");
+  const Array energies(x.cols), forces({x.cols, kernel.atoms, Index{3}}), gaps({x.cols, terms});
+  Flags outside(x.cols);
+  const View<double> e = view(energies), f = view_frames(forces, kernel.atoms), g = view(gaps);
+  const double* most = limits ? limits->data() : nullptr;
+  bool* flags = outside.mutable_data();
+  compute(threads, [&] { owned.surface->evaluate(x, e, f, g, most, flags); });
+  return py::make_tuple(energies, forces, limits ? py::array(outside) : py::array(gaps));
+}
+
 void bind_surface(py::module_& m) {
   py::class_<OwnedSurface>(m, "Surface", py::module_local())
       .def(py::init([](const Fragments& kernel, double sigma, const Array& features,
-                       const Array& moments, bool extended) {
-        Folded folded{kernel, sigma, view(features), from_planes(moments)};
+                       const Array& moments, const std::array<double, 3>& offset, bool extended) {
+        Folded folded{kernel,   sigma, view(features), from_planes(moments), {offset[0], offset[1]},
+                      offset[2]};
         require(folded.features.rows == kernel.features() &&
                     folded.moments.rows == kernel.features() + 1 &&
                     folded.moments.cols == folded.features.cols && folded.features.cols > 0,
@@ -89,17 +105,7 @@ void bind_surface(py::module_& m) {
         return OwnedSurface{py::make_tuple(features, moments),
                             Surface::make(std::move(folded), extended)};
       }))
-      .def("evaluate",
-           [](const OwnedSurface& owned, const Array& positions, int threads) {
-             const Fragments& kernel = owned.surface->folded.kernel;
-             const View<double> x = view_frames(positions, kernel.atoms);
-             const Array energies(x.cols), forces({x.cols, kernel.atoms, Index{3}}),
-                 gaps({x.cols, std::ssize(kernel.terms)});
-             const View<double> e = view(energies), f = view_frames(forces, kernel.atoms),
-                                g = view(gaps);
-             compute(threads, [&] { owned.surface->evaluate(x, e, f, g); });
-             return py::make_tuple(energies, forces, gaps);
-           })
+      .def("evaluate", &evaluate)
       .def("hessian", [](const OwnedSurface& owned, const Array& positions, int threads) {
         const View<double> x = view_frames(positions, owned.surface->folded.kernel.atoms);
         Array hessians({x.cols, x.rows, x.rows});
@@ -120,10 +126,6 @@ void bind_molecules(py::module_& m) {
   m.def("observe_frames", &observe_frames);
   m.def("fold_frames", &fold);
   m.def("reflect_frames", &reflect_frames);
-  m.def("find_overlap", [](const Array& positions, double least) {
-    require(positions.ndim() == 3, "expected frames of atoms");
-    return find_overlap(view_frames(positions, positions.shape(1)), least);
-  });
   bind_surface(m);
 }
 

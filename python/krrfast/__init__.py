@@ -37,10 +37,11 @@ __all__ = [
     "sweep",
 ]
 
-# Loaded on first use, because they import scikit-learn or matplotlib.
+# Loaded on first use, because they import scikit-learn, matplotlib or much of SciPy.
 _LAZY_CLASSES = ("KernelRidge", "KernelRidgeCV")
 _LAZY_MODULES = (
     "dft",
+    "molecules",
     "plotting",
 )
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -210,3 +210,44 @@ def response_coordinates(
     density: Floats, origin: Floats, axes: Floats, v: Floats, threads: int, /
 ) -> Floats: ...
 def von_weizsaecker(n: Floats, threads: int, /) -> Floats: ...
+
+class Fragments:
+    def __init__(
+        self,
+        atoms: int,
+        ends: Sequence[tuple[int, int]],
+        terms: Sequence[tuple[float, Indices, Indices, Floats, Floats, Floats]],
+        /,
+    ) -> None: ...
+
+class Surface:
+    def __init__(
+        self,
+        kernel: Fragments,
+        sigma: float,
+        features: Floats,
+        moments: Floats,
+        offset: Floats,
+        extended: bool,
+        /,
+    ) -> None: ...
+    def evaluate(
+        self, positions: Floats, limits: Floats | None, threads: int, /
+    ) -> tuple[Floats, Floats, NDArray[Any]]: ...
+    def hessian(self, positions: Floats, threads: int, /) -> Floats: ...
+
+def observe_frames(
+    kernel: Fragments,
+    positions: Floats,
+    reflected: NDArray[np.bool_],
+    frames: Indices,
+    components: Indices,
+    /,
+) -> Observations: ...
+def fold_frames(
+    frames: Observations, coefficients: Floats, threads: int, /
+) -> tuple[Floats, Floats]: ...
+def reflect_frames(positions: Floats, vectors: Floats, /) -> tuple[Floats, Indices]: ...
+def likelihood(
+    data: Data, lam: float, moves: Floats, shares: Floats, threads: int, /
+) -> tuple[float, Floats, Floats]: ...

@@ -17,6 +17,7 @@ KINDS = {
     "KernelRidgeCV": "KernelRidgeCV",
     "KineticFunctional": "dft.KineticFunctional",
     "DensityMap": "dft.DensityMap",
+    "ForceField": "molecules.ForceField",
 }
 # A pickle names the module of each class. These are where version 0.1.0 had them.
 MOVED = {

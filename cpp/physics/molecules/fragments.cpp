@@ -15,9 +15,7 @@ bool all_below(const auto& numbers, Index end) {
 }
 
 void check(const Fragment& term, Index pairs) {
-  using enum Kernel;
   const Index size = term.size();
-  require(term.kernel == kGaussian || term.kernel == kCauchy || term.kernel == kMatern52);
   require(size > 0 && std::ssize(term.scales) == size && std::ssize(term.powers) == size);
   require(term.pairs.size() % size == 0 && term.symmetries.size() % size == 0 && term.views() > 0);
   require(all_below(term.pairs, pairs) && all_below(term.symmetries, size));
@@ -45,20 +43,6 @@ Fragments::Fragments(Index n_atoms, std::vector<std::array<Index, 2>> pair_ends,
     pair_of.insert(pair_of.end(), term.pairs.begin(), term.pairs.end());
     slots += term.slots();
   }
-}
-
-std::optional<std::array<Index, 3>> find_overlap(View<double> positions, double least) {
-  for (Index frame = 0; frame < positions.cols; ++frame) {
-    const double* x = positions.at(0, frame);
-    for (Index j = 3; j < positions.rows; j += 3) {
-      for (Index i = 0; i < j; i += 3) {
-        double square = 0;
-        for (int k = 0; k < 3; ++k) square += (x[i + k] - x[j + k]) * (x[i + k] - x[j + k]);
-        if (square < least * least) return {{frame, i / 3, j / 3}};
-      }
-    }
-  }
-  return {};
 }
 
 Geometry::Geometry(const Fragments& kernel, const double* positions)

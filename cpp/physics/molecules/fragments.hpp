@@ -8,16 +8,14 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <vector>
 
-#include "kernels/kernel.hpp"
+#include "base/matrix.hpp"
 
 namespace krr::molecules {
 
 /// The symmetries must form a group, and leave the three vectors of parameters as they are.
 struct Fragment {
-  Kernel kernel;
   double weight;
   Ids pairs;       ///< for each copy in turn, the pair of atoms behind each feature
   Ids symmetries;  ///< for each in turn, a permutation of the features
@@ -51,9 +49,6 @@ struct Fragments {
   std::vector<std::vector<int>> viewed;
   Index slots = 0;
 };
-
-/// The first frame, a column of `positions`, with two atoms closer than `least`, and those atoms.
-std::optional<std::array<Index, 3>> find_overlap(View<double> positions, double least);
 
 /// What the kernel needs of one geometry.
 struct Geometry {

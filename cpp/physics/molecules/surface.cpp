@@ -116,14 +116,22 @@ class SurfaceIn final : public Surface {
   }
 
   void evaluate(View<double> positions, View<double> energies, View<double> forces,
-                View<double> gaps) const override {
+                View<double> gaps, const double* limits, bool* outside) const override {
     const Fragments& kernel = folded.kernel;
     parallel_for(positions.cols, [&](Index j) {
       const Geometry geometry(kernel, positions.at(0, j));
       std::vector<T> field(kernel.features()), pairs(kernel.pairs());
-      energies.set(0, j, high(sum_terms(geometry, field, gaps.at(0, j))));
+      const Extended sum = sum_terms(geometry, field, gaps.at(0, j));
+      energies.set(0, j, high(sum + folded.intercept) + folded.offset);
       for (Index f = 0; f < kernel.features(); ++f)
         pairs[kernel.pair_of[f]] += T(geometry.slopes[f]) * field[f];
+      if (limits) {
+        bool inside = true;
+        for (Index t = 0; t < gaps.rows; ++t) inside &= gaps(t, j) <= limits[t];
+        for (Index k = 0; k < kernel.pairs(); ++k)
+          inside &= geometry.distances[k] * limits[gaps.rows + k] >= 1;
+        outside[j] = !inside;
+      }
       double* out = forces.at(0, j);
       std::fill_n(out, forces.rows, 0.0);
       for (Index k = 0; k < kernel.pairs(); ++k) {

@@ -15,6 +15,9 @@ struct Folded {
   double sigma;
   View<double> features;
   View<Extended> moments;
+  /// The energy's constant, in two parts. The first may cancel most of the sum over the centres.
+  Extended intercept;
+  double offset;
 };
 
 class Surface {
@@ -24,8 +27,10 @@ class Surface {
 
   /// All views have a column for each geometry. `gaps` has a row for each term: the squared
   /// distance to the nearest training fragment, for the copy that has none as near as the others.
+  /// If `limits` is not null, it has one for each gap and then one for the inverse distance of each
+  /// pair, and `outside` tells for each geometry whether one of them is passed or not a number.
   virtual void evaluate(View<double> positions, View<double> energies, View<double> forces,
-                        View<double> gaps) const = 0;
+                        View<double> gaps, const double* limits, bool* outside) const = 0;
   /// The second derivatives of the energy at one geometry: 3N by 3N, and exactly symmetric.
   virtual void hessian(const double* positions, View<double> out) const = 0;
 

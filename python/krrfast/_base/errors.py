@@ -1,4 +1,4 @@
-"""The package's own exception and warning, and the error for a missing optional dependency."""
+"""The package's own exception and warnings, and the error for a missing optional dependency."""
 
 import importlib
 from typing import Any
@@ -12,6 +12,10 @@ class NumericalError(LinAlgError):
 
 class SelectionWarning(UserWarning):
     """The best cell of a sweep lies in the comb, or on an edge of the automatic grid."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """A simulation has reached a geometry unlike those that its force field was trained on."""
 
 
 def import_extra(module: str, extra: str) -> Any:

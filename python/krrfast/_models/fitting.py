@@ -37,7 +37,7 @@ def median_sigma(samples: Samples, threads: int | None) -> float:
 
 
 @dataclass
-class _Fitter:
+class Fitter:
     samples: Samples
     sigma: float
     rank: int
@@ -53,8 +53,9 @@ class _Fitter:
         with team(self.threads, blas=self.blas) as count:
             return _core.fit(self.samples.to_core(), *options, count, self.blas)
 
-    def accurate(self, lam: float) -> _core.Fit:
-        fit = self.attempt(lam)
+    def accurate(self, lam: float, after: _core.Fit | None = None) -> _core.Fit:
+        """``after`` is an attempt in float64 that failed. More precision does not mend a stall."""
+        fit = after if after and after.status == Status.STALLED else self.attempt(lam)
         if fit.status == Status.STALLED:
             raise NumericalError(
                 "conjugate gradients did not converge, and the kernel matrix does not fit in "
@@ -98,7 +99,7 @@ def fit_model(
 
     ``earlier`` is a model with the same settings on the first rows, whose factor is extended.
     """
-    fitter = _Fitter(
+    fitter = Fitter(
         s, sigma, s.as_rank(rank), may_extend(precision), backend == "blas", threads, earlier
     )
     fit: _core.Fit | ArrayFit | None = None
@@ -160,5 +161,5 @@ def solve_ridge(
     samples = Samples(
         PRECOMPUTED, None, matrix, as_rows(y, "y", n), np.ones(n), False, np.arange(n), n
     )
-    fit = _Fitter(samples, 1.0, 0, may_extend(precision), False, threads).accurate(lam)
+    fit = Fitter(samples, 1.0, 0, may_extend(precision), False, threads).accurate(lam)
     return np.array(fit.coefficients[0].reshape(np.shape(y)))

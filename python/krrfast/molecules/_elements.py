@@ -16,13 +16,14 @@ _TABLE = """
 """.split()  # noqa: SIM905
 SYMBOLS = tuple(_TABLE[::2])
 _RADII = np.array(_TABLE[1::2], float) / 100
-NOBLE_GASES = (2, 10, 18, 36, 54, 86)
+# Closed shells, whose clusters are far looser than these radii say.
+UNBONDED = (2, 10, 12, 18, 20, 30, 36, 48, 54, 80, 86)
 
 
 def bond_lengths(numbers: Indices) -> Floats:
     """The length in Å of a single bond between each two atoms."""
     radii = _RADII[numbers - 1]
-    return np.add.outer(radii, radii)
+    return radii + radii[:, np.newaxis]
 
 
 def atom_name(numbers: Indices, atom: int) -> str:

@@ -1,14 +1,16 @@
 """A molecule's bonds, and the ways to map a fragment onto a like one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import TypeAlias
+from itertools import combinations, islice
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import squareform
 
 from .._base.checks import Floats, Indices
 from ._elements import bond_lengths
+from ._frames import distance_blocks
 
 Atoms: TypeAlias = tuple[int, ...]
 
@@ -22,44 +24,48 @@ LEAST_VOLUME = 0.2
 MOST_TRIALS = 20000
 
 
-def distances_of(positions: Floats) -> Floats:
-    """Of shape (frames, atoms, atoms)."""
-    from scipy.spatial.distance import cdist
-
-    return np.array([cdist(frame, frame) for frame in positions])
+def _ranks(keys: Sequence[Any]) -> list[int]:
+    ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}
+    return [ranks[key] for key in keys]
 
 
-def distance_ranges(positions: Floats) -> tuple[Floats, Floats]:
+def _distance_ranges(positions: Floats) -> tuple[Floats, Floats]:
     """The least and the greatest distance of each two atoms."""
-    ends = []
-    for atom in range(positions.shape[1]):
-        distances = np.linalg.norm(positions - positions[:, [atom]], axis=2)
-        ends.append((distances.min(axis=0), distances.max(axis=0)))
-    low, high = np.array(ends).transpose(1, 0, 2)
-    return low, high
+    ends = np.array([(d.min(axis=0), d.max(axis=0)) for _, d in distance_blocks(positions)])
+    return squareform(ends[:, 0].min(axis=0)), squareform(ends[:, 1].max(axis=0))
 
 
 class Graph:
+    """The bonds of all frames together."""
+
     def __init__(self, numbers: Indices, positions: Floats) -> None:
-        self._positions = positions
-        self._low, self._high = distance_ranges(positions)
-        bonded = self._low < BOND_REACH * bond_lengths(numbers)
+        self.numbers, self._positions = numbers, positions
+        self.least, self._greatest = _distance_ranges(positions)
+        bonded = self.least < BOND_REACH * bond_lengths(numbers)
         np.fill_diagonal(bonded, False)
         self.neighbours: list[list[int]] = [np.flatnonzero(row).tolist() for row in bonded]
         self.hops: Floats = shortest_path(bonded.astype(float), unweighted=True)
         self._hops = self.hops.tolist()
-        self.colours: list[int] = numbers.tolist()  # Atoms of one colour have like surroundings.
-        for _ in numbers:
-            keys = [
-                (self.colours[a], *sorted(self.colours[b] for b in near))
-                for a, near in enumerate(self.neighbours)
-            ]
-            ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}
-            settled = len(ranks) == len(set(self.colours))
-            self.colours = [ranks[key] for key in keys]
-            if settled:
-                break
         self._hands: dict[Atoms, int] = {}
+        # Atoms of one kind are of one element, with as many bonds. Those of one colour are alike
+        # however far the bonds are followed.
+        self.kinds = self.colours = _ranks(list(zip(numbers, bonded.sum(axis=0), strict=True)))
+        for _ in numbers:
+            before = self.colours
+            self.colours = _ranks(
+                [
+                    (before[a], *sorted(before[b] for b in near))
+                    for a, near in enumerate(self.neighbours)
+                ]
+            )
+            if max(self.colours) == max(before):
+                break
+
+    def pair_classes(self) -> Indices:
+        """A number for each pair, which the symmetries keep."""
+        pairs = combinations(range(len(self.numbers)), 2)
+        keys = [(*sorted((self.colours[a], self.colours[b])), self._hops[a][b]) for a, b in pairs]
+        return np.array(_ranks(keys))
 
     def around(self, atoms: Iterable[int], hops: float) -> Atoms:
         """Those within so many bonds of the given ones, in an order that follows the bonds."""
@@ -85,7 +91,9 @@ class Graph:
             )
         return self._hands[corner]
 
-    def maps(self, source: Atoms, target: Atoms, visited: bool = False) -> Iterator[Atoms]:
+    def maps(
+        self, source: Atoms, target: Atoms, colours: Sequence[int], visited: bool = False
+    ) -> Iterator[Atoms]:
         """The orders of ``target`` that match ``source`` in colours, bonds and handedness.
 
         Distances cannot tell a mirror image, so the hands may all be reversed, but not just some:
@@ -103,14 +111,14 @@ class Graph:
 
         def fits(image: Atoms, atom: int) -> bool:
             k, before = source[len(image)], source[: len(image)]
-            if self.colours[atom] != self.colours[k] or atom in image or next(trials, None) is None:
+            if colours[atom] != colours[k] or atom in image or next(trials, None) is None:
                 return False
             ours, theirs = self._hops[k], self._hops[atom]
             if any(ours[a] != theirs[b] for a, b in zip(before, image, strict=True)):
                 return False
             return not visited or bool(
-                np.all(self._low[k, before] <= self._high[atom, image])
-                and np.all(self._low[atom, image] <= self._high[k, before])
+                np.all(self.least[k, before] <= self._greatest[atom, image])
+                and np.all(self.least[atom, image] <= self._greatest[k, before])
             )
 
         def extend(image: Atoms, mirrors: frozenset[int]) -> Iterator[Atoms]:
@@ -129,14 +137,16 @@ class Graph:
 
         return extend((), frozenset())
 
-    def symmetries(self, atoms: Atoms, most: int) -> tuple[list[Atoms], bool]:
+    def symmetries(
+        self, atoms: Atoms, colours: Sequence[int], most: int
+    ) -> tuple[list[Atoms], bool]:
         """A group of at most ``most`` permutations of places, and whether it has all that count.
 
         Those are all that the bonds allow, or else all that the frames visit.
         """
         place = {atom: k for k, atom in enumerate(atoms)}
         for visited in (False, True):
-            maps = islice(self.maps(atoms, atoms, visited), most + 1)
+            maps = islice(self.maps(atoms, atoms, colours, visited), most + 1)
             found = [tuple(place[atom] for atom in image) for image in maps]
             group, generators = [tuple(range(len(atoms)))], list[Atoms]()
             for one in found:
