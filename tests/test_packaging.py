@@ -2,8 +2,9 @@
 
 import ast
 import re
-import subprocess
+import runpy
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -70,10 +71,20 @@ def test_the_stubs_describe_the_compiled_modules(stub, module):
     assert_matches(ast.parse((PACKAGE / stub).read_bytes()).body, module)
 
 
-def test_the_api_reference_is_current():
-    command = [sys.executable, ROOT / "tools" / "api_reference.py", "--check"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_the_api_reference_is_current(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["api_reference.py", "--check"])
+    try:
+        runpy.run_path(str(ROOT / "tools" / "api_reference.py"), run_name="__main__")
+    except SystemExit as stop:
+        pytest.fail(str(stop))
+
+
+def test_the_notices_of_what_is_compiled_in_are_shipped():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    files = (path for pattern in project["license-files"] for path in ROOT.glob(pattern))
+    notices = {path.stem: path.read_text("utf-8") for path in files}
+    assert "Mozilla Public License Version 2.0" in notices["Eigen"]
+    assert "Wenzel Jakob" in notices["pybind11"]
 
 
 def test_the_citation_names_this_version():

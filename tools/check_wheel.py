@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 from requirements import PROJECT, requirements
@@ -56,6 +57,12 @@ class Check:
         call(*pip_wheel, origin, cwd=work)
         (wheel,) = (work / "dist").glob("*.whl")
         call(tools / "auditwheel", "repair", wheel, cwd=work, tools=tools)
+        (repaired,) = (work / "wheelhouse").glob("*.whl")
+        with zipfile.ZipFile(repaired) as archive:
+            shipped = {name.partition(".dist-info/licenses/")[2] for name in archive.namelist()}
+        notices = (path for pattern in PROJECT["license-files"] for path in ROOT.glob(pattern))
+        if absent := {path.relative_to(ROOT).as_posix() for path in notices} - shipped:
+            sys.exit(f"check_wheel: the wheel lacks {', '.join(sorted(absent))}")
 
     def install(self) -> None:
         """Without extras, so that the main job shows that it needs none."""
@@ -65,12 +72,16 @@ class Check:
     def run(self) -> None:
         rows = "".join(f"{k / 20},{1 / (1 + (k / 20) ** 2)}\n" for k in range(40))
         (self.work / "table.csv").write_text(f"x,y\n{rows}")
+        workbook = "import pandas; pandas.read_csv('table.csv').to_excel('table.xlsx', index=False)"
+        call(self.python, "-c", workbook, cwd=self.work)
         script = self.python.with_name("krrfast")
         for arguments in (
             "info",
             "sweep table.csv --target y --plot landscape.png",
-            "fit table.csv --target y --out model",
-            "predict model table.csv --out predictions.csv",
+            "learning-curve table.csv --target y --plot curve.png",
+            "fit table.xlsx --target y --out model --parity parity.png",
+            "info model",
+            "predict model table.csv --interval --out predictions.csv",
             "reproduce --out figures",
         ):
             call(*self.runner, script, *arguments.split(), cwd=self.work)
