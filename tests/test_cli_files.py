@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from krrfast.cli import _text
-from krrfast.cli._data import Roles, read_training
-from krrfast.cli._layout import TextOptions
+from krrfast.cli._columns import Roles
+from krrfast.cli._data import read_training
+from krrfast.cli._sources import TextOptions
 
 VALUES = np.random.default_rng(0).normal(size=(300, 3)) * [1, 1e3, 1e-7]
 

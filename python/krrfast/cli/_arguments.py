@@ -15,9 +15,9 @@ from ._cells import DELIMITERS
 MAX_GRID = 10_000
 
 FILES = """\
-DATA is CSV, TSV or aligned text ("-" reads it from standard input), .npy or .npz. A COLUMN is a
-name in any letter case, a number from 1 (-1 is the last), a range FIRST:LAST, or several of these
-with commas between them."""
+DATA is CSV, TSV or aligned text (also as .gz, .bz2 or .xz; "-" is standard input), .xlsx, .npy or
+.npz. A COLUMN is a name in any letter case, a number from 1 (-1 is the last), a range FIRST:LAST,
+or several of these with commas between them."""
 GRIDS = """\
 A GRID is numbers such as 0.1,1,10, or LOW:HIGH:COUNT for logarithmic steps. A grid that is not
 given is chosen from the data, then extended and refined around the best cell."""
@@ -60,6 +60,10 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _counts(text: str) -> list[int]:
+    return [_count(part) for part in text.split(",")]
+
+
 def _folds(text: str) -> int | str:
     return text if text == "loo" else _count(text)
 
@@ -76,31 +80,34 @@ def _add_data(command: argparse.ArgumentParser, *, training: bool) -> None:
     command.add_argument("data", metavar="DATA", help="the table, with one point in each row")
     add = command.add_argument_group("columns").add_argument
     many: dict[str, Any] = {"metavar": "COLUMN", "nargs": "+", "action": "extend", "default": []}
+    target: dict[str, Any] = {"metavar": "COLUMN", "action": "append", "default": []}
     if training:
-        add(
-            "--target",
-            metavar="COLUMN",
-            action="append",
-            required=True,
-            help="what to predict; several targets share one sigma and lam",
-        )
+        add("--target", **target, help="what to predict; several targets share one sigma and lam")
         add("--features", **many, help="the inputs (default: all the other columns)")
+        add("--gradients", **many, help="the target's derivative by each input, to train on too")
         add("--weight", metavar="COLUMN", help="the weight of each row")
         add("--groups", metavar="COLUMN", help="rows with the same label are held out together")
     else:
         add("--features", **many, help="the inputs in the model's order (default: by name)")
         add("--keep", **many, help="copy these to the output, such as a name for each row")
+        add("--target", **target, help="the labels to score against (default: by name, if there)")
     add("--ignore", **many, help="leave these out of the inputs")
+    add("--labels", metavar="FILE", help="take the target from this file, with DATA's rows")
 
-    add = command.add_argument_group("text files, if their layout is not recognised").add_argument
+    add = command.add_argument_group(
+        "text files and workbooks, if their layout is not recognised"
+    ).add_argument
     add("--delimiter", choices=DELIMITERS, help="what separates the cells")
     add("--decimal-comma", action="store_true", help="read 1,234 as 1.234")
     add("--skip-lines", metavar="N", type=_count, default=0, help="pass over the first N lines")
+    add("--last-line", metavar="N", type=_count, help="the table ends with line N")
     add(
         "--header",
         action=argparse.BooleanOptionalAction,
         help="whether the first line that is not skipped names the columns",
     )
+    add("--no-comments", dest="comments", action="store_false", help="a row may start with #")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--encoding", metavar="NAME", default="utf-8-sig", help="such as cp1252 (default: UTF-8)")
 
 
@@ -108,7 +115,9 @@ def _add_threads(group: Any) -> None:
     group.add_argument("--threads", metavar="N", type=_count, help="default: all that are allowed")
 
 
-def _add_search(command: argparse.ArgumentParser) -> None:
+def _add_search(
+    command: argparse.ArgumentParser, result: str = "landscape", scoring: str = "leave-one-out"
+) -> None:
     _add_data(command, training=True)
     add = command.add_argument_group("model").add_argument
     many: dict[str, Any] = {"nargs": "+", "action": _Join}
@@ -126,10 +135,11 @@ def _add_search(command: argparse.ArgumentParser) -> None:
         "--intercept", action=argparse.BooleanOptionalAction, help="fit a constant, without penalty"
     )
 
-    group = command.add_argument_group("scoring (default: leave-one-out)")
+    group = command.add_argument_group(f"scoring (default: {scoring})")
     add = group.add_mutually_exclusive_group().add_argument
     add("--cv", "--folds", metavar="N", type=_folds, help="a number of shuffled folds, or loo")
     add("--test", metavar="FILE", help="score on this table, which has DATA's columns")
+    group.add_argument("--test-labels", metavar="FILE", help="what --labels is to DATA")
     group.add_argument("--metric", choices=METRICS, default="mse", help="default: mse")
 
     group = command.add_argument_group("computing")
@@ -147,8 +157,8 @@ def _add_search(command: argparse.ArgumentParser) -> None:
 
     add = command.add_argument_group("results").add_argument
     add("--json", action="store_true", help="print one JSON object")
-    add("--save", metavar="FILE", help="the landscape: a table if .csv or .tsv, else for load()")
-    add("--plot", metavar="FILE", help="a picture of the landscape: .png, .pdf or .svg")
+    add("--save", metavar="FILE", help=f"the {result}: a table if .csv or .tsv, else for load()")
+    add("--plot", metavar="FILE", help=f"a picture of the {result}: .png, .pdf or .svg")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -167,7 +177,7 @@ def make_parser() -> argparse.ArgumentParser:
             description="\n\n".join([f"{summary[0].upper()}{summary[1:]}.", *notes]),
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        command.set_defaults(run=getattr(_commands, name))
+        command.set_defaults(run=getattr(_commands, name.replace("-", "_")), refuse=command.error)
         return command
 
     sweep = add_command(
@@ -190,7 +200,24 @@ def make_parser() -> argparse.ArgumentParser:
     )
     fit.add_argument("--out", metavar="MODEL", required=True, help="the file to write")
     fit.add_argument("--rank", metavar="N", type=_count, help="approximate the fit on N centres")
+    add = fit.add_argument
+    add("--residuals", metavar="FILE", help="each row's held-out prediction and residual")
+    add("--keep", metavar="COLUMN", nargs="+", action="extend", default=[], help="for --residuals")
+    add("--parity", metavar="FILE", help="a picture of those against the labels: .png, .pdf, .svg")
     _add_search(fit)
+
+    curve = add_command(
+        "learning-curve",
+        "show how the held-out error falls with the number of training rows",
+        "DATA --target COLUMN [options]",
+        FILES,
+        GRIDS,
+    )
+    add = curve.add_argument
+    add("--sizes", metavar="N", nargs="+", type=_counts, action=_Join, help="default: by halving")
+    add("--repeats", metavar="N", type=_count, default=1, help="average over N orders of the rows")
+    add("--seed", metavar="N", type=_count, default=0, help="of the first order (default: 0)")
+    _add_search(curve, "curve", "five folds")
 
     predict = add_command(
         "predict", "apply a saved model to a table", "MODEL DATA [options]", FILES
@@ -200,11 +227,26 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", metavar="FILE", help=".csv, .tsv or .npy (default: print CSV)")
     predict.add_argument("--std", action="store_true", help="add the standard deviation")
     predict.add_argument("--gradient", action="store_true", help="add the derivative by each input")
+    predict.add_argument(
+        "--interval",
+        metavar="SHARE",
+        nargs="?",
+        type=float,
+        const=0.9,
+        help="add the ends of an interval that holds this share of labels (default: 0.9)",
+    )
+    predict.add_argument(
+        "--outside",
+        action=argparse.BooleanOptionalAction,
+        help="add a column that is 1 where the model extrapolates; or do not even count those rows",
+    )
+    predict.add_argument("--json", action="store_true", help="print the counts and scores")
     _add_threads(predict)
 
     info = add_command(
-        "info", "show the version, instruction set, BLAS, threads and back ends", "[--json]"
+        "info", "describe a saved model, or else this installation", "[MODEL] [--json]"
     )
+    info.add_argument("model", metavar="MODEL", nargs="?", help="any file that krrfast has saved")
     info.add_argument("--json", action="store_true", help="print one JSON object")
 
     reproduce = add_command("reproduce", "compute and draw the paper's figures", "[--out DIR]")

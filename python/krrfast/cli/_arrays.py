@@ -4,6 +4,7 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Collection, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -74,14 +75,13 @@ class ArrayTable(Table):
     def read(
         self, numbers: Sequence[Columns], texts: Columns
     ) -> tuple[list[Floats], list[list[str]]]:
+        if text := [k for k in chain(*numbers) if self._columns[k].dtype.kind not in "biuf"]:
+            raise ValueError(
+                f"row 1, {self.describe(text[0])}: {shorten(self.peek(text[0])[0])} is not a real "
+                f"number. {self.ignoring(text)}"
+            )
         matrices = [np.empty((self._rows, len(columns))) for columns in numbers]
         for matrix, columns in zip(matrices, numbers, strict=True):
-            for column in columns:
-                if (values := self._columns[column]).dtype.kind not in "biuf":
-                    raise ValueError(
-                        f"row 1, {self.describe(column)}: {shorten(str(values[0]))} is not a real "
-                        "number: leave the column out with --ignore"
-                    )
             self._copy(columns, matrix)
         return matrices, [self._columns[column].astype(str).tolist() for column in texts]
 

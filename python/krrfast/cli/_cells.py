@@ -2,11 +2,9 @@
 
 import csv
 import re
-from typing import TypeAlias
 
-# None is any run of white space.
-Delimiter: TypeAlias = str | None
-DELIMITERS: dict[str, Delimiter] = {"tab": "\t", "semicolon": ";", "comma": ",", "space": None}
+# A space stands for any run of white space.
+DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "space": " "}
 
 # Fortran writes D for E in double precision, and drops the letter before three digits.
 _NUMBER = re.compile(
@@ -14,54 +12,34 @@ _NUMBER = re.compile(
         (?:[eEdD](?P<exponent>[-+−]?\d+)|(?(fraction)(?P<bare>[-+]\d{3})|(?!)))?""",
     re.ASCII | re.VERBOSE,
 )
-_SPREADSHEET_ERROR = r"\#(?:N/A|NV|DIV/0!|NAME\?|[A-Z]+!)"
-_PLACEHOLDER = re.compile(
-    rf"|[-?.]|[-+]?(?:nan|inf|infinity)|n/?a|null|none|\*+|{_SPREADSHEET_ERROR}", re.IGNORECASE
-)
-_EMPTY = re.compile(r'[\s,;"]*')
-_COMMENT = re.compile(rf'\s*"?(?!{_SPREADSHEET_ERROR})\#')
+_SPREADSHEET_ERROR = r"#(?:N/A|NV|DIV/0!|NAME\?|[A-Z]+!)"
+_NO_NUMBER = rf"[?.]|[-+]?(?:nan|inf|infinity)|n/?a|null|none|\*+|{_SPREADSHEET_ERROR}"
 
-
-def is_empty(line: str) -> bool:
-    """A spreadsheet saves an empty row as bare separators."""
-    return _EMPTY.fullmatch(line) is not None
-
-
-def is_comment(line: str) -> bool:
-    """Whether the line starts with a ``#`` that does not belong to a value such as ``#N/A``."""
-    return "#" in line and _COMMENT.match(line) is not None
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def is_placeholder(cell: str) -> bool:
-    """Whether the cell stands where a number is missing or could not be computed."""
-    return _PLACEHOLDER.fullmatch(cell) is not None
+is_number = _NUMBER.fullmatch
+is_missing = re.compile(rf"|-|{_NO_NUMBER}", re.IGNORECASE).fullmatch
+# A number, a damaged one such as "<5 eV", or a word for its absence. Not a unit such as "1/cm".
+is_value = re.compile(rf"(?!1/|10\^)[<>~≈]?[-+−]?[.,]?\d.*|{_NO_NUMBER}", re.IGNORECASE).fullmatch
+# A spreadsheet saves an empty row as bare separators.
+is_empty = re.compile(r'[\s,;"]*').fullmatch
+# Grace's directives, in the .xvg files of GROMACS, start with "@".
+is_comment = re.compile(rf'\s*"?(?!{_SPREADSHEET_ERROR})#|@(?:\s|(?i:type|target|with) )').match
 
 
 def to_number(cell: str) -> float | None:
     """The nearest float64, taking a comma for the decimal mark, or None for anything else."""
-    if (match := _NUMBER.fullmatch(cell)) is None:
-        return None
+    if (match := is_number(cell)) is None:
+        return {"true": 1.0, "false": 0.0}.get(cell.lower())
     text = f"{match['mantissa']}e{match['exponent'] or match['bare'] or 0}"
     return float(text.replace(",", ".").replace("−", "-"))
 
 
-def split_all(line: str, delimiter: Delimiter) -> list[str]:
+def split(line: str, delimiter: str) -> list[str]:
     """The cells without their quotes and padding."""
-    if '"' not in line:
-        cells = line.split(delimiter)
-    else:
-        text = line if delimiter else " ".join(line.split())
-        cells = next(csv.reader([text], delimiter=delimiter or " ", skipinitialspace=True))
+    text = " ".join(line.split()) if delimiter == " " else line
+    cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
     return [cell.strip() for cell in cells]
 
 
-def split(line: str, delimiter: Delimiter) -> list[str]:
-    """As `split_all`, without the empty cells at the end."""
-    cells = split_all(line, delimiter)
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def filled(cells: list[str]) -> list[str]:
+    """Without the empty cells at the end."""
+    return cells[: next((k + 1 for k in reversed(range(len(cells))) if cells[k]), 0)]

@@ -1,209 +1,211 @@
-"""Finds a text table's delimiter, header and first row from the top of the file."""
+"""Finds a text table's delimiter, names and first row from the top of the file."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from statistics import mode
+from collections import Counter
+from collections.abc import Collection, Sequence
 
-from ._cells import DELIMITERS, Delimiter, is_comment, is_empty, is_number, is_placeholder, split
+from ._cells import DELIMITERS, filled, is_missing, is_number, is_value, split
+from ._sources import Line, TextOptions
 from ._table import fold, shorten
 
-# The top of a file is this many lines besides comments, or fewer if they are long.
-TOP_LINES, TOP_CHARACTERS = 200, 2**17
-# The last few of them show what a row looks like.
+# This many consecutive lines show what a row looks like.
 TYPICAL_LINES = 9
 
-_COMMENT_SIGN = re.compile(r'^(\s*"?)(?:#+|[!%]+\s)')
-_NUMBERS_AND_SEPARATORS = re.compile(r'[-+.\deEdD\s,;"]*\d[-+.\deEdD\s,;"]*', re.ASCII)
+_COMMENT_SIGN = re.compile(r'^(\s*"?)(?:#! *FIELDS|#+|[!%]+\s)')
+_LEGEND = re.compile(r'@\s*(?:xaxis\s+label|s(\d+)\s+legend|legend\s+string\s+(\d+))\s+"(.*)"')
+# Between two other words, one of these makes a sentence of a line.
+_PROSE = re.compile(r"(?i) (?:[-=:]|vs\.?|versus|against|and|by|for|from|in|is|of|the|with) ")
 
 
-@dataclass(frozen=True)
-class TextOptions:
-    """What the user says about a text file. The defaults leave the layout to be found."""
-
-    delimiter: str | None = None
-    decimal_comma: bool = False
-    skip_lines: int = 0
-    header: bool | None = None
-    encoding: str = "utf-8-sig"
+def _share_of_numbers(line: Line) -> float:
+    words = re.findall(r'[^\s,;"]+', line.text[:1000])
+    return sum(bool(is_number(word)) for word in words) / len(words)
 
 
-@dataclass(frozen=True)
+def _find_delimiter(lines: Sequence[str], decimal_comma: bool) -> str:
+    """The first that frees the numbers, and leaves none stuck to another cell."""
+
+    def is_stuck(cell: str) -> bool:
+        pieces, words = re.split(r"\s*[,;\t]\s*", cell), cell.split()
+        return not is_number(cell) and (
+            any(map(is_number, pieces)) or (len(words) > 1 and all(map(is_number, words)))
+        )
+
+    def failures(delimiter: str) -> int:
+        rows = (split(line[:1000], delimiter) for line in lines)
+        return sum(any(map(is_stuck, cells)) or not any(map(is_number, cells)) for cells in rows)
+
+    text = "".join(lines)
+    unused = "," if decimal_comma and '"' not in text else ""
+    return min((d for d in DELIMITERS.values() if d in text + " " and d != unused), key=failures)
+
+
 class Layout:
-    """``start`` and ``skipped`` index the lines at the top. Comments are not among ``skipped``."""
+    """``wanted`` holds the names that will be asked for, which tell a header from a title.
 
-    delimiter: Delimiter
-    names: list[str] | None
-    width: int
-    start: int
-    skipped: list[int]
+    A row has from ``least`` to ``most`` cells, and numbers in the ``numeric`` columns. The rows
+    start at line ``start``. ``names`` has an entry for each column, which is empty if it has none.
+    """
 
+    least: int
 
-def read_top(lines: Iterator[str]) -> list[str]:
-    top, count, characters = [], 0, 0
-    for line in lines:
-        top.append(line)
-        if not is_empty(line) and not is_comment(line):
-            count, characters = count + 1, characters + len(line)
-        if count == TOP_LINES or (count > 2 * TYPICAL_LINES and characters > TOP_CHARACTERS):
-            break
-    return top
+    def __init__(
+        self, plain: list[Line], comments: list[Line], wanted: Collection[str], options: TextOptions
+    ) -> None:
+        lines = sorted(plain + comments)
+        self._study_rows([k for k in plain if not options.header or k != lines[0]], options)
+        first = next((line for line in plain if self.is_row(self.cells(line))), plain[-1])
+        self.header = lines[0] if options.header else None
+        legends = [match for line in comments if (match := _LEGEND.match(line.text))]
+        if options.header is None and not legends:
+            words = {fold(name) for name in wanted if not is_number(name)}
+            self.header = self._find_header(lines, comments, first, words)
 
+        below = [line for line in plain if not self.header or line > self.header]
+        starts = (k for k in below if options.header is not None or self.may_be_row(self.cells(k)))
+        self.start = next(starts, Line(lines[-1].number + 1, "")).number
+        self.skipped = [k for k in plain if k.number < self.start and k != self.header]
+        self.most = self._usual
+        self.names = [""] * max(len(filled(row)) for row in self._rows if len(row) == self._usual)
+        if self.header:
+            cells = self._names(self.header, forced=bool(options.header))
+            self.most = len(cells)
+            self.names = cells[: max(len(filled(cells)), self.least)]
+            # Spaces do not show which cell a row lacks, unless others show the last to be text.
+            if self.delimiter == " " and all(len(self.cells(k)) != self.most for k in below):
+                self.least = self.most
+        for legend in legends:
+            number = legend[1] or legend[2]
+            if (column := int(number) + 1 if number else 0) >= len(self.names):
+                raise ValueError(f"{shorten(legend[0])} has no column: pass --no-header")
+            self.names[column] = legend[3] if options.header is None else ""
+        self.least = min(self.least, len(self.names))
 
-def _find_delimiter(typical: Sequence[str], options: TextOptions) -> Delimiter:
-    """The first that divides most rows, unless a later one leaves fewer numbers stuck together."""
-    if options.delimiter:
-        return DELIMITERS[options.delimiter]
+    def _study_rows(self, plain: list[Line], options: TextOptions) -> None:
+        """From the lines that are richest in numbers, as text may stand above and below them."""
+        shares = list(map(_share_of_numbers, plain))
+        end = max(
+            range(len(plain) + 1),
+            key=lambda k: (round(sum(shares[max(k - TYPICAL_LINES, 0) : k]), 6), k),
+        )
+        self._typical = typical = [line.text for line in plain[:end][-TYPICAL_LINES:]]
+        given = DELIMITERS.get(options.delimiter or "")
+        self.delimiter = given or _find_delimiter(typical, options.decimal_comma)
+        rows = [split(text, self.delimiter) for text in reversed(typical)]
+        places = [tuple(k for k, cell in enumerate(row) if is_number(cell)) for row in rows]
+        if not (counts := Counter(filter(None, places))):
+            last = f": line {plain[-1].number} is {shorten(plain[-1].text)}" if plain else ""
+            raise ValueError(f"there are no rows of numbers{last}")
+        self.numeric = max(counts, key=lambda columns: (counts[columns], len(columns)))
+        self._rows = [row for row, at in zip(rows, places, strict=True) if at == self.numeric]
+        self._usual = Counter(map(len, self._rows)).most_common(1)[0][0]
+        self.least = self.numeric[-1] + 1
 
-    def divides(delimiter: Delimiter) -> bool:
-        if delimiter == "," and options.decimal_comma and '"' not in "".join(typical):
-            return False
-        return delimiter is None or 2 * sum(delimiter in line for line in typical) > len(typical)
+    def cells(self, line: Line) -> list[str]:
+        return split(line.text, self.delimiter)
 
-    def stuck(delimiter: Delimiter) -> int:
-        return sum(
-            any(not is_number(cell) and _NUMBERS_AND_SEPARATORS.fullmatch(cell) for cell in cells)
-            or not any(map(is_number, cells))
-            for cells in (split(line, delimiter) for line in typical)
+    def is_row(self, cells: list[str]) -> bool:
+        """Whether there are numbers, or gaps between them, wherever the rows have numbers."""
+        values = [cells[k] for k in self.numeric if k < len(cells)]
+        return (
+            len(values) == len(self.numeric)
+            and all(is_number(cell) or is_missing(cell) for cell in values)
+            and any(map(is_number, values))
         )
 
-    return min(filter(divides, DELIMITERS.values()), key=stuck)
+    def may_be_row(self, cells: list[str]) -> bool:
+        """A damaged row must be reported, and never be skipped as a title, units or a footer."""
+        values = sum(bool(is_value(cells[k])) for k in self.numeric if k < len(cells))
+        fits = len(cells) == self._usual
+        return values > 0 and (fits or 2 * values >= min(len(self.numeric), len(cells)))
 
+    def _names(self, line: Line, forced: bool = False) -> list[str]:
+        """A header that was typed as one string need not be divided as the rows are."""
+        text = _COMMENT_SIGN.sub(r"\1", line.text)
+        cells = split(text, self.delimiter)
+        if self.delimiter == " " or len(cells) < 2:
+            words = re.split(r"\s+(?![\s(\[])", text.strip())  # x (bohr) E (hartree)
+            readings = [
+                split(text, ","),
+                split(text, " ") if '"' in text else words,
+                re.split(r"\s{2,}", text.strip()),  # bond length  total energy
+                split(text.partition(": ")[2], " "),  # Columns: x E
+            ]
+            cells = next((names for names in readings if len(names) == self._usual), readings[1])
+        elif text != line.text and not cells[0] and len(cells) == self._usual + 1:
+            return cells[1:]
+        # R names no column of row names, and a "#" over row numbers is taken for a comment sign.
+        if len(cells) == len(filled(self._rows[0])) - 1:
+            labels = [row[0] for row in self._rows]
+            steps = {int(label) + k for k, label in enumerate(labels) if label.isdecimal()}
+            counted = len(steps) == 1 and all(map(str.isdecimal, labels))
+            quoted = text.count('"') == 2 * len(cells) and self._typical[-1].startswith('"')
+            if forced or counted or quoted:
+                return ["", *cells]
+        return cells
 
-def _header_cells(line: str, delimiter: Delimiter, width: int) -> list[str]:
-    """A header that was typed as one string need not be divided as the rows are."""
-    text = _COMMENT_SIGN.sub(r"\1", line)
-    as_rows = split(text, delimiter)
-    if delimiter and len(as_rows) > 1:
-        sign_has_own_cell = text != line and not as_rows[0] and len(as_rows) == width + 1
-        return as_rows[1:] if sign_has_own_cell else as_rows
-    readings = [
-        split(text, ","),
-        split(text, None),
-        re.split(r"\s{2,}", text.strip()),  # x (bohr)  E (hartree)
-        split(text.partition(": ")[2], None),  # Columns: x E
-    ]
-    return next((cells for cells in readings if len(cells) == width), as_rows)
+    def _is_sure(self, line: Line, names: list[str]) -> bool:
+        """Whether the line names each column, and is no sentence that happens to be as long."""
+        if self.delimiter != " " and self.delimiter in line.text:
+            return len(names) >= self.least
+        sentence = names == line.text.split()[-len(names) :] and _PROSE.search(" ".join(names))
+        return len(names) in map(len, self._rows) and not sentence
 
-
-class _Top:
-    """The lines at the top of a file, judged against the rows at their end."""
-
-    def __init__(self, lines: Sequence[str], options: TextOptions) -> None:
-        self.lines, self._skipped = lines, options.skip_lines
-        self.filled = [k for k, line in enumerate(lines) if not is_empty(line)]
-        self.plain = [k for k in self.filled if not is_comment(lines[k])]
-        if not self.filled:
-            raise ValueError("the file is empty")
-        typical = [lines[k] for k in self.plain[len(self.plain) // 2 :][-TYPICAL_LINES:]]
-        self.delimiter = _find_delimiter(typical, options)
-        rows = [split(line, self.delimiter) for line in typical]
-        self.rows = [cells for cells in rows if any(map(is_number, cells))]
-        if not self.rows:
-            last = self.filled[-1]
-            raise ValueError(
-                f"there are no rows of numbers: line {self.number(last)} is "
-                + shorten(lines[last].strip())
-            )
-        self.width = mode(map(len, self.rows))
-        self.numeric = {k for cells in self.rows for k, cell in enumerate(cells) if is_number(cell)}
-
-    def number(self, k: int) -> int:
-        return self._skipped + k + 1
-
-    def cells(self, k: int) -> list[str]:
-        return split(self.lines[k], self.delimiter)
-
-    def names(self, k: int) -> list[str]:
-        return _header_cells(self.lines[k], self.delimiter, self.width)
-
-    def is_row(self, k: int) -> bool:
-        """Whether the line has a value, if only a missing one, wherever the rows have numbers."""
-        cells = self.cells(k)
-        return len(cells) == self.width and all(
-            is_number(cell) or is_placeholder(cell)
-            for column, cell in enumerate(cells)
-            if column in self.numeric
-        )
-
-    def may_be_row(self, k: int, below_header: bool) -> bool:
-        """A damaged row must be reported, and never be skipped as a title or a line of units."""
-        cells = self.cells(k)
-        if all(is_number(cell) or is_placeholder(cell) for cell in cells):
-            return True
-        return any(map(is_number, cells)) and (below_header or len(cells) == self.width)
-
-    def find_header(self, above: int, wanted: Collection[str]) -> int | None:
+    def _find_header(
+        self, lines: list[Line], comments: list[Line], first: Line, words: set[str]
+    ) -> Line | None:
         """The line with most of the wanted names, or else the nearest that names each column."""
-        words = {fold(name) for name in wanted if not is_number(name)}
-
-        def places(k: int) -> list[int]:
-            return [column for column, name in enumerate(self.names(k)) if fold(name) in words]
-
-        ranked = []
-        for k in (k for k in self.filled if k < above):
-            names, plain = self.names(k), not is_comment(self.lines[k])
-            matches = len(words.intersection(map(fold, names)))
-            fits = len(names) == self.width
+        ranked, doubts, places = [], [], {}
+        for line in lines:
+            if line >= first and (not words or self.may_be_row(self.cells(line))):
+                continue
+            names = self._names(line)
+            places[line] = {fold(name): k for k, name in enumerate(names) if fold(name) in words}
             wordy = not any(map(is_number, names)) and any(map(str.isalpha, "".join(names)))
-            if matches or (fits and wordy):
-                alike = self.delimiter is None or self.delimiter in self.lines[k]
-                ranked.append((matches, fits, alike, all(names[1:]), plain, k))
+            if line >= first or not self._is_sure(line, names):
+                doubts.append((len(places[line]), -line.number, len(names)))
+            elif places[line] or wordy:
+                alike, whole = self.delimiter in line.text + " ", all(filled(names)[1:])
+                wide = len(filled(names)) >= self.least
+                rank = (len(places[line]), wide, alike, whole, line not in comments)
+                ranked.append((rank, line))
+        if max(doubts, default=(0,))[0] and not any(places[line] for _, line in ranked):
+            _, number, count = max(doubts)
+            raise self._doubt(-number, count, first)
         if not ranked:
-            return None
-        *rank, best = max(ranked)
-        # A title stands above its header, but one comment may stand on either side of another.
-        for *other_rank, other in ranked if is_comment(self.lines[best]) else ():
-            if other_rank == rank and places(other) != places(best):
+            return self._numbered_header(first)
+        rank, best = max(ranked)
+        # A title stands above its header, but units or a comment may stand on either side.
+        for other in (line for other_rank, line in ranked if other_rank == rank):
+            if places[other] != places[best] and (self.delimiter != " " or best in comments):
                 raise ValueError(
-                    f"line {self.number(other)} or line {self.number(best)} may be the header: "
-                    f"pass --skip-lines {self.number(other) - 1} --header for the first, "
-                    f"or --skip-lines {self.number(best) - 1} --header"
+                    f"line {other.number} or line {best.number} may be the header: pass "
+                    f"--skip-lines {other.number - 1} --header for the first, "
+                    f"or --skip-lines {best.number - 1} --header"
                 )
         return best
 
-    def counts_columns(self, k: int) -> bool:
-        """Whether the line is 0, 1, 2, … above rows of fractions, as pandas names bare columns."""
-        cells = self.cells(k)
-        numbers = cells if cells[0] else cells[1:]
-        return (
-            len(cells) > 1
-            and numbers == [str(column) for column in range(len(numbers))]
-            and not all(cell.lstrip("-").isdecimal() for row in self.rows for cell in row)
+    def _doubt(self, number: int, count: int, first: Line) -> ValueError:
+        cause, case = "it reads like a sentence", "it is"
+        if number > first.number:
+            cause = f"line {first.number} above it may be a row"
+        elif count != self._usual:
+            cause = f"row 1 (line {first.number}) should have {count} cells, but has {self._usual}"
+            case = "it names all columns but the first" if count == self._usual - 1 else case
+        return ValueError(
+            f"line {number} may be the header, but then {cause}: pass --skip-lines {number - 1} "
+            f"--header if {case}, or choose the columns by number"
         )
 
-
-def find_layout(lines: Sequence[str], wanted: Collection[str], options: TextOptions) -> Layout:
-    """``wanted`` holds the names that will be asked for, which tell a header from a title."""
-    top = _Top(lines, options)
-    first = next(filter(top.is_row, top.plain), top.plain[-1])
-    header = None
-    if options.header:
-        header = top.filled[0]
-    elif options.header is None:
-        header = top.find_header(first, wanted)
-        if header is None and top.counts_columns(first):
-            if top.cells(first)[0]:
-                raise ValueError(
-                    f"line {top.number(first)} may be column numbers or data: "
-                    "pass --header or --no-header"
-                )
-            header = first
-
-    below = [k for k in top.plain if header is None or k > header]
-    if options.header is not None:
-        start = below[0] if below else len(lines)
-    else:
-        starts = (k for k in below if k >= first or top.may_be_row(k, header is not None))
-        start = next(starts, len(lines))
-    skipped = [k for k in top.plain if k < start and k != header]
-    if header is None:
-        return Layout(top.delimiter, None, top.width, start, skipped)
-
-    names = top.names(header)
-    # R and pandas give row numbers no name, and a "#" over them was taken for a comment sign.
-    if len(names) == top.width - 1 and start < len(lines) and top.cells(start)[0] in ("0", "1"):
-        labels = [top.cells(k)[0] for k in below if k >= start]
-        if labels == [str(int(labels[0]) + row) for row in range(len(labels))]:
-            names = ["", *names]
-    return Layout(top.delimiter, names, len(names), start, skipped)
+    def _numbered_header(self, first: Line) -> Line | None:
+        """pandas names bare columns 0, 1, 2, …, which stands out above rows of fractions."""
+        cells = self.cells(first)
+        numbers = cells if cells[0] else cells[1:]
+        whole = all(cell.lstrip("-").isdecimal() for row in self._rows for cell in row)
+        if len(cells) < 2 or whole or numbers != [str(k) for k in range(len(numbers))]:
+            return None
+        if cells[0]:
+            raise ValueError(
+                f"line {first.number} may be column numbers or data: pass --header or --no-header"
+            )
+        return first

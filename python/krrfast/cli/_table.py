@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
+from array import array
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .._base.checks import Floats
+from ._cells import to_number
 
 Columns: TypeAlias = list[int]
 
@@ -26,11 +29,32 @@ def listing(items: Sequence[str]) -> str:
     return ", ".join(items if len(items) <= 8 else [*items[:5], "...", items[-1]])
 
 
+class LineNumbers(Sequence[int]):
+    """The line of each row. Rows on consecutive lines take no memory."""
+
+    def __init__(self) -> None:
+        self._runs: list[Sequence[int]] = []
+        self._starts = [0]
+
+    def extend(self, lines: Sequence[int]) -> None:
+        self._runs.append(lines if isinstance(lines, range) else array("q", lines))
+        self._starts.append(len(self) + len(lines))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, row: Any) -> Any:
+        row = range(len(self))[row]
+        run = bisect_right(self._starts, row) - 1
+        return self._runs[run][row - self._starts[run]]
+
+
 class Table(ABC):
     """Columns count from 0 here, and from 1 for the user.
 
     ``names`` is empty for a column that has none. ``arrays`` gives the columns of each matrix in
     an archive. ``notes`` gathers whatever was left out, to be shown once reading has succeeded.
+    ``lines`` then holds each row's line number, if the file has lines.
     """
 
     def __init__(self, names: Sequence[str], arrays: dict[str, Columns] | None = None) -> None:
@@ -38,6 +62,7 @@ class Table(ABC):
         self.named = any(names)
         self.arrays = arrays or {}
         self.notes: list[str] = []
+        self.lines = LineNumbers()
         self._spellings: dict[str, list[tuple[str, Columns]]] = defaultdict(list)
         singles = [(self.name(k), [k]) for k in range(len(names))]
         for name, columns in [*singles, *self.arrays.items()]:
@@ -50,8 +75,22 @@ class Table(ABC):
         """A finite matrix for each list in ``numbers``, and the cells of each of ``texts``."""
 
     @abstractmethod
-    def peek(self, column: int) -> list[str]:
+    def peek(self, column: int) -> Iterable[str]:
         """The first cells of a column, before it is read."""
+
+    def number(self, cell: str) -> float | None:
+        """The value of a cell that was read as text."""
+        return to_number(cell)
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" + (f" (line {self.lines[row]})" if self.lines else "")
+
+    def ignoring(self, columns: Columns) -> str:
+        """The remedy for all the columns that hold no numbers."""
+        names = [self.names[k] for k in columns]
+        usable = all(re.fullmatch(r"\w+", name) and self.names.count(name) == 1 for name in names)
+        choices = " ".join(names if usable else [str(k + 1) for k in columns])
+        return f"Column {self.describe_all(columns)} holds no numbers: pass --ignore {choices}"
 
     def name(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"
