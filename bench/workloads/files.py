@@ -37,7 +37,7 @@ def peer(folder: Any) -> Any:
     def read() -> Any:
         frame = pd.read_csv(f"{folder.name}/table.csv")
         y = frame.pop("y").to_numpy()
-        return np.r_[frame.to_numpy()[-1], y]
+        return np.r_[np.ascontiguousarray(frame)[-1], y]  # A fit needs each row in one piece.
 
     return read
 

@@ -28,7 +28,7 @@ def _read_csv(text: str, delimiter: str, **options: Any) -> Any:
         header=None,
         na_filter=False,
         low_memory=False,
-        skipinitialspace=True,
+        skipinitialspace=" " in text,  # It slows the rest down.
         **options,
     )
 

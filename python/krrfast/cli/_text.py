@@ -21,7 +21,7 @@ from ._table import Columns, Table, listing, shorten
 # The top of a file is this many lines besides comments, or fewer if they are long.
 TOP_LINES, TOP_CHARACTERS = 400, 2**17
 # pandas pays for each column of each block, so a block of long lines is larger.
-BLOCK_CHARACTERS, BLOCK_LINES, MOST_THREADS = 2**21, 256, 4
+BLOCK_CHARACTERS, BLOCK_LINES, MOST_THREADS = 2**22, 256, 4
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}(?:[.,'’\s]\d{3})+(?:[.,]\d+)?")
@@ -94,7 +94,7 @@ class TextTable(Table):
                     rows = self._quickly(text, [line.number for line in plain], used, texts)
                 rows = rows or self._carefully(plain, used, texts)
             for store, columns in zip(stores, places, strict=True):
-                store.frombytes(rows.values[:, columns].tobytes())
+                store.frombytes(rows.values.T[columns].T.tobytes())
             for label, cells in zip(labels, rows.texts, strict=True):
                 label += cells
             lines.extend(rows.lines)
@@ -123,6 +123,9 @@ class TextTable(Table):
         # The first row goes alone, as it usually settles the decimal mark.
         yield Block.of(head[:1]), None
         size = max([BLOCK_CHARACTERS, *(BLOCK_LINES * len(line.text) for line in head[:1])])
+        # glibc keeps freed memory up to twice the largest chunk that it has freed. With less, each
+        # block's buffers go back to the system and are faulted in again, which takes a third longer.
+        np.empty(7 * BLOCK_CHARACTERS, np.uint8)
         threads = min(thread_count(), MOST_THREADS)
         queue = deque[tuple[Block, Future[Rows | None]]]()
         with ThreadPoolExecutor(threads) as pool:
@@ -239,17 +242,20 @@ class TextTable(Table):
 
     def _refuse_totals(self, blocks: Iterable[Block], matrices: list[Floats]) -> None:
         """A total is known by a label that no other row has, or as the sum of the rows above it."""
-        tail = deque(chain.from_iterable(block.lines() for block in blocks), TOP_LINES)
-        near = self._top | {k.number: self._layout.cells(k) for k in list(tail)[-TYPICAL_LINES:]}
+        last = [self.lines[row] for row in range(len(self.lines))[-TYPICAL_LINES:]]
+        tail = (line for block in blocks for line in block.tail(last[0]).lines())
+        near = self._top | {k.number: self._layout.cells(k) for k in tail if k.number in last}
         text = set(range(self._layout.most)).difference(self._layout.numeric)
         found = [
             (number, cells[k].lower())
             for number, cells in near.items()
             for k in text
-            if k < len(cells) and _SUMMARY.fullmatch(cells[k]) and number in self.lines
+            if k < len(cells) and _SUMMARY.fullmatch(cells[k])
         ]
         counts = Counter(label for _, label in found)
-        totals = [number for number, label in found if counts[label] == 1 or "sub" in label]
+        totals = [
+            k for k, label in found if k <= last[-1] and (counts[label] == 1 or "sub" in label)
+        ]
         columns = [column for matrix in matrices for column in matrix.T]
         if (
             min(len(self.lines) - 2, len(columns)) > 1
