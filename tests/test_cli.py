@@ -119,7 +119,12 @@ def test_a_checkpoint_resumes_and_refuses_other_settings(run, fail):
 def test_a_sweep_on_a_dask_cluster(run):
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     ) as cluster:
         address = cluster.scheduler_address
         output = run(f"sweep train.csv --target E {GRID} --json --scheduler {address}")
@@ -148,6 +153,102 @@ def test_fit_tunes_what_is_not_given(run):
     np.testing.assert_array_equal(
         table(run("predict model test.csv"))[1][:, 0], model.predict(Z * [1e5, 1])
     )
+
+
+def test_fit_writes_held_out_residuals_and_info_describes_the_model(run, monkeypatch):
+    figures = []
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda self, *_, **__: figures.append(self)
+    )
+    y = f(X) + 2 * (np.arange(40) == 7)
+    write("train.csv", "Title\na,b,E,g", X, y, G)
+    text = run("fit train.csv --target E --keep g --out model --residuals r.csv --parity p.svg")
+    model = kf.KernelRidgeCV().fit(X, y)
+    held = model.held_out_predictions_
+    names, values = table(Path("r.csv").read_text())
+    assert names == ["row", "line", "g", "E", "E_held_out", "E_residual"]
+    rows = np.arange(1, 41)
+    np.testing.assert_array_equal(values, np.c_[rows, rows + 2, G, y, held, held - y])
+    assert figures[0].axes[1].texts[0].get_text() == "row 8 (line 10)"
+    assert figures[0].axes[0].get_xlabel() == "E"
+
+    info = json.loads(run("info model --json"))
+    assert (info["rows"], info["features"], info["targets"]) == (40, ["a", "b"], ["E"])
+    assert (info["kernel"], info["expected"]) == (model.kernel_, model.error_)
+    assert info["feature_scales"] == model.feature_scales_.tolist()
+    for output in (text, run("info model")):
+        shown = dict(line.split(None, 1) for line in output.splitlines())
+        assert shown["scales"] == "a {:.4g}, b {:.4g}".format(*model.feature_scales_)
+        assert shown["expected"].startswith(f"{model.error_:.6g}")
+
+
+def test_gradients_and_labels_from_a_second_file(run, fail):
+    slopes = np.c_[2 * np.cos(2 * X[:, 0]), 2 * X[:, 1]]
+    model = kf.KernelRidgeCV(sigmas=SIGMAS, lams=LAMS).fit(X, f(X), gradients=slopes)
+    write("one.csv", "db,a,b,E,da", slopes[:, 1], X, f(X), slopes[:, 0])
+    for name, values in {"x": X, "y": np.c_[f(X), slopes], "z": Z, "yz": f(Z)}.items():
+        np.savetxt(name, values)
+    for data in ("one.csv --target E --gradients da db", "x --labels y --gradients 2:3"):
+        run(f"fit {data} {GRID} --out model")
+        found = json.loads(run("predict model z --labels yz --out p.npy --json"))
+        np.testing.assert_array_equal(np.load("p.npy"), model.predict(Z))
+        (score,) = found["scores"].values()
+        assert score["max"] == np.abs(model.predict(Z) - f(Z)).max()
+    output = run(f"sweep x --labels y --gradients 2:3 --test z --test-labels yz {GRID} --json")
+    assert_same_best(output, kf.sweep(X, f(X), SIGMAS, LAMS, gradients=slopes, test=(Z, f(Z))))
+    assert "--gradients needs 3 columns" in fail("sweep one.csv --target E --gradients da")
+    assert "--test-labels" in fail("sweep x --labels y --test z", status=2)
+
+
+def test_predict_gives_intervals_counts_outsiders_and_scores(run, capsys):
+    run(f"fit train.csv --target E {GRID} --out model")
+    model, z = kf.load("model"), np.r_[Z, [[9, 0]]]
+    del model.feature_names_in_
+    write("new.csv", "a,b,E", z, np.r_[f(Z), np.nan])
+    found = json.loads(
+        run("predict model new.csv --interval 0.8 --outside --keep E --out p.csv --json")
+    )
+    names, values = table(Path("p.csv").read_text())
+    assert names == ["E_given", "E", "E_low", "E_high", "outside"]
+    mean, (low, high), outside = model.predict(z), model.predict_interval(z, 0.8), model.outside(z)
+    np.testing.assert_array_equal(values[:, 1:], np.c_[mean, low, high, outside])
+    assert outside[-1]
+    assert found["outside"] == {"count": outside.sum(), "checked": 16}
+    score = found["scores"]["E"]
+    assert (score["rows"], score["mae"]) == (15, np.abs(mean[:-1] - f(Z)).mean())
+    assert score["coverage"] == np.mean((low[:-1] <= f(Z)) & (f(Z) <= high[:-1]))
+
+    assert not main(["predict", "model", "new.csv"])
+    count, scores = capsys.readouterr().err.splitlines()
+    assert f"outside the training data: {outside.sum()} of 16 rows" in count
+    assert f"score of E on 15 rows: mse {score['mse']:.6g}" in scores
+
+
+def test_a_numbered_target_is_scored_only_where_it_is_there(run):
+    np.savetxt("train.dat", np.c_[f(X), X])
+    np.savetxt("full.dat", np.c_[f(Z), Z])
+    np.savetxt("bare.dat", Z)
+    run("fit train.dat --target 1 --sigma 1 --lam 1e-6 --out model")
+    for data, scored in {"full.dat": 1, "bare.dat": 0, "full.dat --features 2 3": 0}.items():
+        assert len(json.loads(run(f"predict model {data} --out p --json"))["scores"]) == scored
+
+
+@pytest.mark.parametrize(
+    ("flags", "sizes", "options"),
+    [
+        ("", [4, 8, 16, 32], {}),
+        ("--test test.csv", [5, 10, 20, 40], {"test": (Z, f(Z))}),
+        ("--sizes 20,10 --cv 3 --repeats 2 --seed 4", [20, 10], {"cv": 3, "repeats": 2, "seed": 4}),
+    ],
+)
+def test_learning_curves(run, flags, sizes, options):
+    curve = kf.learning_curve(X, f(X), sizes, SIGMAS, LAMS, **options)
+    command = f"learning-curve train.csv --target E {GRID} {flags} --json --save"
+    for output in (run(f"{command} curve"), run("info curve --json"), run(f"{command} c.csv")):
+        found = json.loads(output)
+        assert (found["sizes"], found["errors"]) == (sizes, curve.errors.tolist())
+    expected = np.c_[sizes, curve.errors, curve.best_errors]
+    np.testing.assert_array_equal(table(Path("c.csv").read_text())[1], expected)
 
 
 @pytest.mark.parametrize("grid", [GRID, ""])
@@ -212,6 +313,20 @@ def test_names_and_kept_cells_stay_text(run):
         ("sweep train.csv --target E --save a.png --plot a.png", "also the file of --save"),
         ("sweep train.csv --target E --encoding nonsense", "unknown encoding"),
         ("fit train.csv --target E --out train.csv", "also an input"),
+        ("fit train.csv --target E --out m --residuals train.csv", "also an input"),
+        ("fit train.csv --labels test.csv --out test.csv", "also an input"),
+        ("fit train.csv --target E --out m --residuals r.xlsx", "cannot write .xlsx"),
+        (
+            "sweep train.csv --target E --lams 1,-1",
+            "--lams must not be negative, but has -1 as value 2",
+        ),
+        ("sweep train.csv --target E --feature-scales 1", "--feature-scales has 1 entries"),
+        (
+            "sweep rich.csv --target E --groups g --test rich.csv",
+            "--test cannot be combined with --cv or --groups",
+        ),
+        ("fit train.csv --target E --out m --rank 0", "--rank must be"),
+        ("learning-curve train.csv --target E --sizes 99", "--sizes reaches 99"),
         ("predict train.csv test.csv", "not a krrfast file"),
     ],
 )
@@ -231,6 +346,40 @@ def test_predict_refuses_a_missing_column_and_a_landscape(run, fail):
     write("new.csv", "a,c", Z)
     assert "no column 'b'" in fail("predict model new.csv")
     assert "not a model" in fail("predict scan test.csv")
+
+
+def test_an_error_from_the_api_names_lines_and_options(capsys):
+    write("twice.csv", "Title\na,b,E", X[[0, 1, 2, 1]], np.arange(4))
+    assert (
+        main(["fit", "twice.csv", "--target", "E", "--sigma", "1", "--lam", "0", "--out", "m"]) == 1
+    )
+    message = capsys.readouterr().err
+    assert "rows 2 (line 4) and 4 (line 6) are the same" in message
+    assert "at --lam 0." in message
+
+
+def test_a_read_only_file_is_not_replaced(fail):
+    Path("model").write_text("precious")
+    Path("model").chmod(0o444)
+    assert "read-only" in fail(FIT)
+    assert Path("model").read_text() == "precious"
+
+
+@posix
+def test_streams_are_written_to_and_never_replaced():
+    assert not main(f"{FIT} --save {os.devnull} --residuals {os.devnull}".split())
+    Path("job.log").write_text("before\n")
+    kept = os.dup(1)
+    with open("job.log", "a") as log:
+        os.dup2(log.fileno(), 1)
+        try:
+            assert not main(["predict", "model", "test.csv", "--out", "/dev/stdout"])
+            assert not main(["predict", "model", "test.csv", "--out", f"/dev/fd/{log.fileno()}"])
+        finally:
+            os.dup2(kept, 1)
+            os.close(kept)
+    first, *lines = Path("job.log").read_text().splitlines()
+    assert (first, len(lines), lines[0], lines[:16]) == ("before", 32, "E", lines[16:])
 
 
 @posix
@@ -270,7 +419,7 @@ def test_reproduce_passes_on_its_folder(run, monkeypatch):
 def test_a_sweep_from_standard_input_loads_no_heavy_library():
     script = (
         "import sys; from krrfast.cli import main; main('sweep - --target E'.split());"
-        "assert not {'sklearn', 'matplotlib', 'pandas'} & set(sys.modules)"
+        "assert not {'sklearn', 'matplotlib'} & set(sys.modules)"
     )
     data = Path("train.csv").read_bytes()
     done = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True)

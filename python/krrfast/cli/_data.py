@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -130,7 +130,7 @@ def read_test(
     path: str, training: Dataset, roles: Roles, options: TextOptions, labels: str | None = None
 ) -> tuple[Floats, ...]:
     """`sweep`'s ``test`` argument, from a file with the training file's columns."""
-    second = read_labels(labels, replace(roles, gradients=()) if roles.targets else roles, options)
+    second = read_labels(labels, Roles(roles.targets), options, training.targets)
     names = [*training.features, *([] if second else training.targets)]
     with open_table(path, names, options) as table:
         if not training.named:
@@ -160,7 +160,7 @@ def read_queries(
         model.n_features_in_,
     )
     unnamed = all(re.fullmatch(r"(label|column)( \d+)?", name) for name in targets)
-    second = read_labels(labels, Roles(roles.targets if unnamed else targets), options)
+    second = read_labels(labels, Roles(roles.targets), options, targets)
     wanted = [*(roles.features or names), *roles.keep, *roles.ignore]
     with open_table(path, wanted, options) as table:
         kept, ignored = table.select(roles.keep), table.select(roles.ignore)

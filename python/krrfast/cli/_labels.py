@@ -1,6 +1,7 @@
 """Labels that come in a file of their own."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from .._base.checks import Floats
 from ._cells import to_number
@@ -45,10 +46,15 @@ class Labels:
                     )
 
 
-def read_labels(path: str | None, roles: Roles, options: TextOptions) -> Labels | None:
+def read_labels(
+    path: str | None, roles: Roles, options: TextOptions, usual: Sequence[str] = ()
+) -> Labels | None:
+    """If no target is chosen, it has the ``usual`` names, or is the only column."""
     if path is None:
         return None
-    with open_table(path, [*roles.targets, *roles.gradients], options) as table:
+    with open_table(path, [*roles.targets, *roles.gradients, *usual], options) as table:
+        if not roles.targets and table.named and all(map(table.by_name, usual)):
+            roles = replace(roles, targets=usual)
         targets, gradients = target_columns(table, roles)
         refuse_namesakes(table, taken := targets + gradients)
         others = without([k for k, name in enumerate(table.names) if name], taken)

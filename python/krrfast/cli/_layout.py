@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from ._cells import DELIMITERS, filled, is_missing, is_number, is_value, split
 from ._sources import Line, TextOptions
@@ -11,8 +12,9 @@ from ._table import fold, shorten
 # This many consecutive lines show what a row looks like.
 TYPICAL_LINES = 9
 
-_COMMENT_SIGN = re.compile(r'^(\s*"?)(?:#! *FIELDS|#+|[!%]+\s)')
+_COMMENT_SIGN = re.compile(r'^(\s*"?)(?:#!\s*FIELDS|#+|[!%]+\s)')
 _LEGEND = re.compile(r'@\s*(?:xaxis\s+label|s(\d+)\s+legend|legend\s+string\s+(\d+))\s+"(.*)"')
+_LABEL = re.compile(r"(?i)[ijn]|id|idx|index|no\.?|nr\.?|row|step|frame|name|label")
 # Between two other words, one of these makes a sentence of a line.
 _PROSE = re.compile(r"(?i) (?:[-=:]|vs\.?|versus|against|and|by|for|from|in|is|of|the|with) ")
 
@@ -53,13 +55,17 @@ class Layout:
         self, plain: list[Line], comments: list[Line], wanted: Collection[str], options: TextOptions
     ) -> None:
         lines = sorted(plain + comments)
+        if len(plain) < 2 < len(comments) and re.match(r'"?#\w', lines[-1].text):
+            raise ValueError("there are only comments: if rows start with '#', pass --no-comments")
         self._study_rows([k for k in plain if not options.header or k != lines[0]], options)
-        first = next((line for line in plain if self.is_row(self.cells(line))), plain[-1])
+        self._plain = plain
+        self._first = next((k for k in plain if self.is_row(self.cells(k))), plain[-1])
         self.header = lines[0] if options.header else None
-        legends = [match for line in comments if (match := _LEGEND.match(line.text))]
-        if options.header is None and not legends:
+        legends = [_LEGEND.match(line.text) for line in comments if options.header is None]
+        labels = {int(m[1] or m[2] or -1) + 1: m[3] for m in legends if m}
+        if options.header is None and not labels:
             words = {fold(name) for name in wanted if not is_number(name)}
-            self.header = self._find_header(lines, comments, first, words)
+            self.header = self._find_header(lines, comments, words)
 
         below = [line for line in plain if not self.header or line > self.header]
         starts = (k for k in below if options.header is not None or self.may_be_row(self.cells(k)))
@@ -71,14 +77,16 @@ class Layout:
             cells = self._names(self.header, forced=bool(options.header))
             self.most = len(cells)
             self.names = cells[: max(len(filled(cells)), self.least)]
-            # Spaces do not show which cell a row lacks, unless others show the last to be text.
-            if self.delimiter == " " and all(len(self.cells(k)) != self.most for k in below):
-                self.least = self.most
-        for legend in legends:
-            number = legend[1] or legend[2]
-            if (column := int(number) + 1 if number else 0) >= len(self.names):
-                raise ValueError(f"{shorten(legend[0])} has no column: pass --no-header")
-            self.names[column] = legend[3] if options.header is None else ""
+            # A row may leave out text at its end, if others show that this is what it lacks.
+            if all(len(self.cells(line)) < len(self.names) for line in below):
+                self.least = len(self.names)
+        if labels:
+            # With error bars, a curve has several columns.
+            if ((last := max(labels)) > 1 and last != len(self.names) - 1) or last >= len(
+                self.names
+            ):
+                raise ValueError("the legends do not name one column each: pass --no-header")
+            self.names = [labels.get(column, "") for column in range(len(self.names))]
         self.least = min(self.least, len(self.names))
 
     def _study_rows(self, plain: list[Line], options: TextOptions) -> None:
@@ -135,27 +143,31 @@ class Layout:
         elif text != line.text and not cells[0] and len(cells) == self._usual + 1:
             return cells[1:]
         # R names no column of row names, and a "#" over row numbers is taken for a comment sign.
-        if len(cells) == len(filled(self._rows[0])) - 1:
+        named = len(filled(cells))
+        if named == len(filled(self._rows[0])) - 1 and len(cells) < self._usual:
             labels = [row[0] for row in self._rows]
             steps = {int(label) + k for k, label in enumerate(labels) if label.isdecimal()}
-            counted = len(steps) == 1 and all(map(str.isdecimal, labels))
-            quoted = text.count('"') == 2 * len(cells) and self._typical[-1].startswith('"')
-            if forced or counted or quoted:
+            counted = len(steps) == 1 and self.cells(self._first)[0] in ("0", "1")
+            quoted = text.count('"') == 2 * named and self._typical[-1].startswith('"')
+            if forced or ((counted or quoted) and not _LABEL.fullmatch(cells[0])):
                 return ["", *cells]
         return cells
+
+    @cached_property
+    def _lengths(self) -> set[int]:
+        return {len(cells) for cells in map(self.cells, self._plain) if self.is_row(cells)}
 
     def _is_sure(self, line: Line, names: list[str]) -> bool:
         """Whether the line names each column, and is no sentence that happens to be as long."""
         if self.delimiter != " " and self.delimiter in line.text:
-            return len(names) >= self.least
+            several = len(filled(names)) >= self.least or sum(map(bool, names)) > 1
+            return len(names) >= self.least and several
         sentence = names == line.text.split()[-len(names) :] and _PROSE.search(" ".join(names))
-        return len(names) in map(len, self._rows) and not sentence
+        return (len(names) == self._usual or len(names) in self._lengths) and not sentence
 
-    def _find_header(
-        self, lines: list[Line], comments: list[Line], first: Line, words: set[str]
-    ) -> Line | None:
+    def _find_header(self, lines: list[Line], comments: list[Line], words: set[str]) -> Line | None:
         """The line with most of the wanted names, or else the nearest that names each column."""
-        ranked, doubts, places = [], [], {}
+        ranked, doubts, places, first = [], [], {}, self._first
         for line in lines:
             if line >= first and (not words or self.may_be_row(self.cells(line))):
                 continue
@@ -186,14 +198,16 @@ class Layout:
         return best
 
     def _doubt(self, number: int, count: int, first: Line) -> ValueError:
-        cause, case = "it reads like a sentence", "it is"
+        cause, case = "it reads like a title", "it is"
         if number > first.number:
             cause = f"line {first.number} above it may be a row"
         elif count != self._usual:
-            cause = f"row 1 (line {first.number}) should have {count} cells, but has {self._usual}"
+            cause = (
+                f"then row 1 (line {first.number}) should have {count} cells, but has {self._usual}"
+            )
             case = "it names all columns but the first" if count == self._usual - 1 else case
         return ValueError(
-            f"line {number} may be the header, but then {cause}: pass --skip-lines {number - 1} "
+            f"line {number} may be the header, but {cause}: pass --skip-lines {number - 1} "
             f"--header if {case}, or choose the columns by number"
         )
 

@@ -36,5 +36,9 @@ def open_table(path: str, wanted: Sequence[str], options: TextOptions) -> Iterat
         ) from None
     except (ValueError, csv.Error, *DAMAGE) as error:
         raise ValueError(f"{label}: {error}") from None
+    except OSError as error:
+        if error.filename is not None:
+            raise
+        raise ValueError(f"{label}: {error}") from None
     for note in table.notes:
         report("note", f"{label}: {note}")

@@ -7,7 +7,6 @@ import lzma
 import re
 import sys
 import warnings
-import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +21,11 @@ from ._table import fold, listing, shorten
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+)
 MOST_LINES_IN_A_CELL = 1000
 
 # A line end between quotes that enclose a whole cell does not end the row.

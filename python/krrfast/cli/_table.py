@@ -90,7 +90,8 @@ class Table(ABC):
         names = [self.names[k] for k in columns]
         usable = all(re.fullmatch(r"\w+", name) and self.names.count(name) == 1 for name in names)
         choices = " ".join(names if usable else [str(k + 1) for k in columns])
-        return f"Column {self.describe_all(columns)} holds no numbers: pass --ignore {choices}"
+        fault = f"There are no numbers in column {self.describe_all(columns)}"
+        return f"{fault}: correct that, or pass --ignore {choices}"
 
     def name(self, column: int) -> str:
         return self.names[column] or f"column {column + 1}"

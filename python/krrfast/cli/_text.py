@@ -22,6 +22,8 @@ from ._table import Columns, Table, listing, shorten
 TOP_LINES, TOP_CHARACTERS = 400, 2**17
 # pandas pays for each column of each block, so a block of long lines is larger.
 BLOCK_CHARACTERS, BLOCK_LINES, MOST_THREADS = 2**22, 256, 4
+# In a smaller table, such as the corners of a square, a row may be the sum of others by design.
+LEAST_SUMMED = 6
 
 _MAY_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _GROUPED_DIGITS = re.compile(r"[-+−]?\d{1,3}(?:[.,'’\s]\d{3})+(?:[.,]\d+)?")
@@ -56,7 +58,11 @@ class TextTable(Table):
         for line in comments:
             self._refuse_numbered_label(line)
         top = (line for line in plain[:TOP_LINES] if line.number >= layout.start)
-        self._top = {line.number: layout.cells(line) for line in top}
+        rows = ((line.number, layout.cells(line)) for line in top)
+        self._top = {k: cells for k, cells in rows if k == layout.start or layout.may_be_row(cells)}
+        # A repeat of such a header would pass for a row.
+        header = layout.header
+        self._numbered_header = header and layout.is_row(layout.cells(header)) and header.text
         self._mark = "," if options.decimal_comma else None
         # The first number with a comma, for as long as all of them could be whole thousands.
         self._doubt: str | None = None
@@ -89,7 +95,7 @@ class TextTable(Table):
             rows = ahead.result() if ahead and not self._footer else None
             if rows is None:
                 plain = list(self._plain(block.lines()))
-                if len(plain) < len(block.numbers) and not self._footer:
+                if ahead and not self._footer:
                     text = "\n".join(line.text for line in plain)
                     rows = self._quickly(text, [line.number for line in plain], used, texts)
                 rows = rows or self._carefully(plain, used, texts)
@@ -123,8 +129,8 @@ class TextTable(Table):
         # The first row goes alone, as it usually settles the decimal mark.
         yield Block.of(head[:1]), None
         size = max([BLOCK_CHARACTERS, *(BLOCK_LINES * len(line.text) for line in head[:1])])
-        # glibc keeps freed memory up to twice the largest chunk that it has freed. With less, each
-        # block's buffers go back to the system and are faulted in again, which takes a third longer.
+        # glibc keeps freed memory up to twice the largest chunk that it has freed. With less,
+        # the buffers of each block go back to the system, and their pages are faulted in again.
         np.empty(7 * BLOCK_CHARACTERS, np.uint8)
         threads = min(thread_count(), MOST_THREADS)
         queue = deque[tuple[Block, Future[Rows | None]]]()
@@ -139,6 +145,8 @@ class TextTable(Table):
     def _quickly(self, text: str, lines: Sequence[int], *columns: Columns) -> Rows | None:
         signed = ("#" in text or "@" in text) and any(map(is_comment, text.split("\n")))
         if self._doubt or (signed and self._options.comments):
+            return None
+        if self._numbered_header and self._numbered_header in text:
             return None
         return parse(text, lines, self._layout, self._mark, *columns)
 
@@ -238,14 +246,15 @@ class TextTable(Table):
             return f"is not a number. {self.ignoring(text)}"
         if is_missing(cell):
             return "is a missing or non-finite value: fill it in or remove the row"
-        return "is not a number: correct it, or pass over the line with --skip-lines or --last-line"
+        advice = "" if self.named else ", or point to a header with --skip-lines and --header"
+        return f"is not a number: correct it, end the table above it with --last-line{advice}"
 
     def _refuse_totals(self, blocks: Iterable[Block], matrices: list[Floats]) -> None:
         """A total is known by a label that no other row has, or as the sum of the rows above it."""
         last = [self.lines[row] for row in range(len(self.lines))[-TYPICAL_LINES:]]
         tail = (line for block in blocks for line in block.tail(last[0]).lines())
         near = self._top | {k.number: self._layout.cells(k) for k in tail if k.number in last}
-        text = set(range(self._layout.most)).difference(self._layout.numeric)
+        text = set(range(self._layout.numeric[-1])).difference(self._layout.numeric)
         found = [
             (number, cells[k].lower())
             for number, cells in near.items()
@@ -258,7 +267,8 @@ class TextTable(Table):
         ]
         columns = [column for matrix in matrices for column in matrix.T]
         if (
-            min(len(self.lines) - 2, len(columns)) > 1
+            len(self.lines) >= LEAST_SUMMED
+            and len(columns) > 1
             and all(abs(c[:-1].sum() - c[-1]) <= 1e-4 * abs(c[-1]) for c in columns)
             and any(c[-1] for c in columns)
         ):
