@@ -65,7 +65,7 @@ class Layout:
         labels = {int(m[1] or m[2] or -1) + 1: m[3] for m in legends if m}
         if options.header is None and not labels:
             words = {fold(name) for name in wanted if not is_number(name)}
-            self.header = self._find_header(lines, comments, words)
+            self.header = self._find_header(lines, set(comments), words)
 
         below = [line for line in plain if not self.header or line > self.header]
         starts = (k for k in below if options.header is not None or self.may_be_row(self.cells(k)))
@@ -82,9 +82,8 @@ class Layout:
                 self.least = len(self.names)
         if labels:
             # With error bars, a curve has several columns.
-            if ((last := max(labels)) > 1 and last != len(self.names) - 1) or last >= len(
-                self.names
-            ):
+            last, spare = max(labels), len(self.names) - 1 - max(labels)
+            if spare < 0 or (spare and last > 1):
                 raise ValueError("the legends do not name one column each: pass --no-header")
             self.names = [labels.get(column, "") for column in range(len(self.names))]
         self.least = min(self.least, len(self.names))
@@ -165,7 +164,7 @@ class Layout:
         sentence = names == line.text.split()[-len(names) :] and _PROSE.search(" ".join(names))
         return (len(names) == self._usual or len(names) in self._lengths) and not sentence
 
-    def _find_header(self, lines: list[Line], comments: list[Line], words: set[str]) -> Line | None:
+    def _find_header(self, lines: list[Line], comments: set[Line], words: set[str]) -> Line | None:
         """The line with most of the wanted names, or else the nearest that names each column."""
         ranked, doubts, places, first = [], [], {}, self._first
         for line in lines:

@@ -112,7 +112,8 @@ def open_sheet(path: str, wanted: Collection[str], name: str | None) -> TextIO:
         try:
             sheets = pandas.read_excel(file, None, header=None, dtype=object, na_filter=False)
         except Exception as error:
-            raise ValueError(f"cannot read this workbook: {error}") from None
+            cause = f"cannot read this workbook ({str(error).rstrip('.')})"
+            raise ValueError(f"{cause}. If it is text, give it the suffix .csv") from None
     words = {fold(word) for word in wanted if not is_number(word)}
 
     def merit(title: str) -> tuple[bool, int]:
