@@ -475,6 +475,7 @@ def test_groups_are_text_and_weights_are_checked(read):
 def test_a_large_file_needs_little_more_memory_than_its_numbers(read, tmp_path, monkeypatch):
     monkeypatch.setattr(_text, "BLOCK_CHARACTERS", 2**14)
     (tmp_path / "data.txt").write_text("a,b,E\n" + body() * 150)
+    read(CLEAN, name="imports.txt")
     tracemalloc.start()
     data = read(None)
     peak = tracemalloc.get_traced_memory()[1]

@@ -122,9 +122,10 @@ class Layout:
 
     def may_be_row(self, cells: list[str]) -> bool:
         """A damaged row must be reported, and never be skipped as a title, units or a footer."""
-        values = sum(bool(is_value(cells[k])) for k in self.numeric if k < len(cells))
-        fits = len(cells) == self._usual
-        return values > 0 and (fits or 2 * values >= min(len(self.numeric), len(cells)))
+        values = (bool(is_value(cells[k])) for k in self.numeric if k < len(cells))
+        if len(cells) == self._usual:
+            return any(values)
+        return 2 * sum(values) >= max(min(len(self.numeric), len(cells)), 1)
 
     def _names(self, line: Line, forced: bool = False) -> list[str]:
         """A header that was typed as one string need not be divided as the rows are."""

@@ -19,7 +19,7 @@ from ._sources import Block, Line, Source, TextOptions
 from ._table import Columns, Table, listing, shorten
 
 # The top of a file is this many lines besides comments, or fewer if they are long.
-TOP_LINES, TOP_CHARACTERS = 400, 2**17
+TOP_LINES, TOP_CHARACTERS, PEEKED_LINES = 400, 2**17, 200
 # pandas pays for each column of each block, so a block of long lines is larger.
 BLOCK_CHARACTERS, BLOCK_LINES, MOST_THREADS = 2**22, 256, 4
 # In a smaller table, such as the corners of a square, a row may be the sum of others by design.
@@ -57,7 +57,7 @@ class TextTable(Table):
         super().__init__(layout.names)
         for line in comments:
             self._refuse_numbered_label(line)
-        top = (line for line in plain[:TOP_LINES] if line.number >= layout.start)
+        top = [line for line in plain if line.number >= layout.start][:PEEKED_LINES]
         rows = ((line.number, layout.cells(line)) for line in top)
         self._top = {k: cells for k, cells in rows if k == layout.start or layout.may_be_row(cells)}
         # A repeat of such a header would pass for a row.
