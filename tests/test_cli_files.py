@@ -373,6 +373,7 @@ BAD = {
     "T,E,p\ne,-,bar\n1.5,2,3\n": "line 1 or line 2 may be the header",
     "name,b,E\nwater,1.5,2,3\n": "--header if it names all columns but the first",
     "step,b,E\n1,1.5,2,3\n2,4,5,6\n": "line 1 may be the header",
+    "E\n1,5\n2,5\n": "line 1 names one column, but commas divide the rows: pass --decimal-comma",
     "a,E,b,c\n1.5,2,3\n4,5,6\n": "ends before column 'c'",
     "1 2 3\na b E\n1.5 2 3\n": "line 1 above it may be a row: pass --skip-lines 1 --header",
     '@ s2 legend "E"\n1.5 2 3\n': "legends do not name one column each",

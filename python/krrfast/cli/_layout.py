@@ -65,6 +65,7 @@ class Layout:
         labels = {int(m[1] or m[2] or -1) + 1: m[3] for m in legends if m}
         if options.header is None and not labels:
             words = {fold(name) for name in wanted if not is_number(name)}
+            self._refuse_split_numbers(lines)
             self.header = self._find_header(lines, set(comments), words)
 
         below = [line for line in plain if not self.header or line > self.header]
@@ -196,6 +197,21 @@ class Layout:
                     f"or --skip-lines {best.number - 1} --header"
                 )
         return best
+
+    def _refuse_split_numbers(self, lines: list[Line]) -> None:
+        """One name above rows such as 1,5 may head a single column."""
+        above = [line for line in lines if line < self._first][-1:]
+        if (
+            self.delimiter == ","
+            and any(
+                re.fullmatch(r"[^\s,]+(?: [(\[][^,]*)?", line.text.lstrip("# ")) for line in above
+            )
+            and all(re.fullmatch(r"-?\d+,\d+", ",".join(row)) for row in self._rows)
+        ):
+            raise ValueError(
+                f"line {above[0].number} names one column, but commas divide the rows: pass "
+                f"--decimal-comma, or --skip-lines {above[0].number} if there are two"
+            )
 
     def _doubt(self, number: int, count: int, first: Line) -> ValueError:
         cause, case = "it reads like a title", "it is"
