@@ -18,6 +18,9 @@ FILES = """\
 DATA is CSV, TSV or aligned text (also as .gz, .bz2 or .xz; "-" is standard input), .xlsx, .npy or
 .npz. A COLUMN is a name in any letter case, a number from 1 (-1 is the last), a range FIRST:LAST,
 or several of these with commas between them."""
+FRAMES = """\
+For a force field, DATA is a molecule's frames with their energies, forces or both: extended XYZ,
+an ASE .traj, or .npz in the layout of sGDML or rMD17. It takes no COLUMN."""
 GRIDS = """\
 A GRID is numbers such as 0.1,1,10, or LOW:HIGH:COUNT for logarithmic steps. A grid that is not
 given is chosen from the data, then extended and refined around the best cell."""
@@ -178,6 +181,7 @@ def make_parser() -> argparse.ArgumentParser:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         command.set_defaults(run=getattr(_commands, name.replace("-", "_")), refuse=command.error)
+        command.set_defaults(default_of=command.get_default)
         return command
 
     sweep = add_command(
@@ -191,11 +195,12 @@ def make_parser() -> argparse.ArgumentParser:
 
     fit = add_command(
         "fit",
-        "choose a model, fit it to all the rows and save it",
-        "DATA --target COLUMN --out MODEL [options]",
+        "choose a model of a table, or a force field, fit it and save it",
+        "DATA [--target COLUMN] --out MODEL [options]",
         "Without --sigmas it learns the kernel, and a scale and a warp for each input.\n"
         "With one --sigma and one --lam, and no option that asks for a score, there is no sweep.",
         FILES,
+        FRAMES,
         GRIDS,
     )
     fit.add_argument("--out", metavar="MODEL", required=True, help="the file to write")
@@ -220,11 +225,19 @@ def make_parser() -> argparse.ArgumentParser:
     _add_search(curve, "curve", "five folds")
 
     predict = add_command(
-        "predict", "apply a saved model to a table", "MODEL DATA [options]", FILES
+        "predict",
+        "apply a saved model to a table or to frames",
+        "MODEL DATA [options]",
+        FILES,
+        FRAMES,
     )
     predict.add_argument("model", metavar="MODEL", help="a file from 'krrfast fit' or from save()")
     _add_data(predict, training=False)
-    predict.add_argument("--out", metavar="FILE", help=".csv, .tsv or .npy (default: print CSV)")
+    predict.add_argument(
+        "--out",
+        metavar="FILE",
+        help=".csv, .tsv or .npy; .xyz or .npz for frames (default: print CSV)",
+    )
     predict.add_argument("--std", action="store_true", help="add the standard deviation")
     predict.add_argument("--gradient", action="store_true", help="add the derivative by each input")
     predict.add_argument(

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._loading import load
 from .._search import api
-from . import _curve, _describe, _fit, _output, _predict
+from . import _curve, _describe, _fit, _molecules, _output, _predict
 from ._job import Job
 from ._wording import reworded
 
@@ -14,10 +14,12 @@ from ._wording import reworded
 PREDICTORS: dict[str, Callable[[Namespace, Any], None]] = {
     "KernelRidge": _predict.predict_table,
     "KernelRidgeCV": _predict.predict_table,
+    "ForceField": _molecules.predict_frames,
 }
 DESCRIBERS: dict[str, Callable[[Any], _describe.Description]] = {
     "KernelRidge": _describe.regression,
     "KernelRidgeCV": _describe.regression,
+    "ForceField": _molecules.describe,
     "Landscape": _describe.landscape,
     "LearningCurve": _describe.curve,
 }
@@ -35,7 +37,10 @@ def sweep(args: Namespace) -> None:
 
 
 def fit(args: Namespace) -> None:
-    _on_table(args, _fit.fit_table)
+    if _molecules.holds_frames(args):
+        _molecules.fit_frames(args)
+    else:
+        _on_table(args, _fit.fit_table)
 
 
 def learning_curve(args: Namespace) -> None:

@@ -111,10 +111,7 @@ class Job:
 
     def add_landscape(self, scan: Landscape, error: float | None = None) -> None:
         """Writes and summarises it. ``error`` takes the place of its best cell's."""
-        if self.args.save is not None:
-            _save_landscape(scan, self.args.save)
-        if self.args.plot is not None:
-            _output.save_plot(scan, self.args.plot)
+        save_landscape(scan, self.args)
         best, regions, unreliable = scan.best, scan.regions, int(np.sum(~scan.reliable))
         error, region = (
             best.error if error is None else error,
@@ -148,7 +145,14 @@ class Job:
         _output.summarise(self.result, self.shown, self.args.json)
 
 
-def _save_landscape(scan: Landscape, path: str) -> None:
+def save_landscape(scan: Landscape, args: Namespace) -> None:
+    if args.save is not None:
+        _write_landscape(scan, args.save)
+    if args.plot is not None:
+        _output.save_plot(scan, args.plot)
+
+
+def _write_landscape(scan: Landscape, path: str) -> None:
     if Path(path).suffix.lower() not in _output.TABLE_DELIMITERS:
         _output.save(scan, path)
         return

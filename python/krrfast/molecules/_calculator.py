@@ -4,46 +4,27 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-from ase import units
 from ase.calculators.calculator import Calculator, all_changes
 
 from .._base.checks import Floats
 from .._base.errors import ExtrapolationWarning
+from ._units import in_electronvolts
 
 if TYPE_CHECKING:
     from ._field import ForceField
 
-ELECTRONVOLTS = {
-    "ev": 1.0,
-    "mev": 1e-3,
-    "kcal/mol": units.kcal / units.mol,
-    "kj/mol": units.kJ / units.mol,
-    "hartree": units.Hartree,
-    "ha": units.Hartree,
-    "rydberg": units.Rydberg,
-    "ry": units.Rydberg,
-    "cm-1": units.invcm,
-}
 # In eV/Å². The stiffest bond, in N₂, has 143, and an atom between two double bonds 200. The
 # softest bond between atoms up to fluorine, in LiH, has 6.
 STIFFEST, SOFTEST = 450, 3
 
 
-def _factor(unit: str) -> float:
-    if (name := str(unit).lower().replace(" ", "")) not in ELECTRONVOLTS:
-        raise ValueError(f"energy_unit must be one of {', '.join(ELECTRONVOLTS)}, not {unit!r}")
-    return float(ELECTRONVOLTS[name])
-
-
-def _doubt_electronvolts(field: "ForceField") -> None:
-    stiffness = np.einsum(
-        "iaia->i", field.hessian(field._domain.reference).reshape(2 * (len(field.numbers_), 3))
-    ).max()
+def _doubt_unit(field: "ForceField", unit: str) -> None:
+    hessian = field.hessian(field._domain.reference) * in_electronvolts(unit)
+    stiffness = hessian.diagonal().reshape(-1, 3).sum(axis=1).max()
     if stiffness > STIFFEST or (stiffness < SOFTEST and {1, 6, 7, 8} & set(field.numbers_)):
         warnings.warn(
-            f"ASE takes energies as eV, but bonds of stiffness {stiffness:.3g} per Å² suggest "
-            "another unit: name it, as in calculator(energy_unit='kcal/mol')",
+            f"the energies count as {unit}, but bonds of {stiffness:.3g} eV/Å² suggest another "
+            "unit: name it, as in calculator(energy_unit='kcal/mol')",
             stacklevel=4,
         )
 
@@ -53,10 +34,11 @@ class ForceFieldCalculator(Calculator):  # type: ignore[misc]
 
     def __init__(self, field: "ForceField", unit: str | None) -> None:
         super().__init__()
-        self.field, self._factor = field, _factor(unit or "eV")
+        name = unit or field.energy_unit_ or "eV"
+        self.field, self._factor = field, in_electronvolts(name)
         self.outside, self.evaluations, self.evaluations_outside = False, 0, 0
         if unit is None:
-            _doubt_electronvolts(field)
+            _doubt_unit(field, name)
 
     def check_state(self, atoms: Any, tol: float = 1e-15) -> list[str]:
         """ASE's own comparison takes several times as long as a prediction."""

@@ -1,7 +1,5 @@
 """Checks that the forces are minus the gradient of the energies."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._base.checks import Floats, Indices
@@ -46,7 +44,3 @@ def contradiction(
         f"{given[rows[low]]} to frame {given[rows[high]]} the energy changes by "
         f"{y[high] - y[low]:.3g}, where the forces imply {x[high] - x[low]:.3g}"
     )
-
-
-def forces_alone(samples: Measurements) -> Measurements:
-    return replace(samples.subset(np.flatnonzero(~samples.is_energy)), intercept=False)

@@ -23,7 +23,7 @@ UNBONDED = (2, 10, 12, 18, 20, 30, 36, 48, 54, 80, 86)
 def bond_lengths(numbers: Indices) -> Floats:
     """The length in Å of a single bond between each two atoms."""
     radii = _RADII[numbers - 1]
-    return radii + radii[:, np.newaxis]
+    return np.asarray(np.add.outer(radii, radii))
 
 
 def atom_name(numbers: Indices, atom: int) -> str:

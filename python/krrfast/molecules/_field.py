@@ -28,6 +28,7 @@ from ._potential import Potential
 from ._reading import read
 from ._terms import as_terms
 from ._training import Choice, Training
+from ._units import in_electronvolts
 
 # Energies and force components. Time grows as their square or faster, and at this many it is days.
 MOST_LABELS = 1_000_000
@@ -62,9 +63,10 @@ class ForceField:
     - ``best_params_``: the first four arguments. With them a fit gives this model without a search.
     - ``landscape_``: the root mean square error of a force component over σ and λ, on held-out
       frames. Without forces it is that of the energy.
-    - ``error_``: its least value. ``energy_error_``: the same for the energies there, if any.
+    - ``error_``: its least value. ``force_error_`` and ``energy_error_`` are those of the two kinds
+      of label in that cell, or None for a kind that the held-out frames lack.
     - ``split_``: the numbers of the frames that those were trained on, and of those held out.
-      These four are None if nothing was left to choose.
+      These five are None if nothing was left to choose.
     - ``energy_unit_``: of the labels, if their source said.
     - ``method_``: ``"cholesky"``, or ``"iterative"`` if the matrix did not fit into memory.
     """
@@ -105,6 +107,8 @@ class ForceField:
         of the energies per Å, and so are all results. ``energy_unit`` names it for `calculator`.
         """
         thread_count(self.threads)
+        if energy_unit is not None:
+            in_electronvolts(energy_unit)
         given = _as_frames(frames)
         if isinstance(given, Frames):
             if numbers is not None:
@@ -145,7 +149,8 @@ class ForceField:
             unit,
         )
         self.landscape_, self.split_ = choice.landscape, choice.split
-        self.error_, self.energy_error_ = choice.error, choice.energy_error
+        self.force_error_, self.energy_error_ = choice.force_error, choice.energy_error
+        self.error_ = choice.landscape and choice.landscape.best.error
         names = ("terms", "sigma", "lam", "energy_weight")
         self.best_params_ = {name: getattr(choice, name) for name in names}
         return self
@@ -213,7 +218,7 @@ class ForceField:
         import_extra("ase", "molecules")
         from ._calculator import ForceFieldCalculator
 
-        return ForceFieldCalculator(self, energy_unit or self.energy_unit_)
+        return ForceFieldCalculator(self, energy_unit)
 
     def save(self, path: PathLike) -> None:
         """Write a file that `load` reads. It replaces ``path`` only once it is complete."""

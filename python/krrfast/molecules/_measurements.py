@@ -39,7 +39,11 @@ class Measurements(Samples):
         return 1.0
 
     def of_frames(self, frames: Indices) -> Self:
-        return self.subset(np.flatnonzero(np.isin(self.frames, frames)))
+        return self.only(np.isin(self.frames, frames))
+
+    def only(self, wanted: NDArray[np.bool_]) -> Self:
+        intercept = bool(self.is_energy[wanted].any())
+        return replace(self.subset(np.flatnonzero(wanted)), intercept=intercept)
 
     def under(self, fragments: _core.Fragments, energy_weight: float) -> Self:
         weights = np.where(self.is_energy, energy_weight, 1.0)
@@ -52,7 +56,7 @@ class Measurements(Samples):
         )
 
     def to_core(self, test: TestSet | None = None) -> _core.Data:
-        constant = self.is_energy.astype(float) if self.is_energy.any() else None
+        constant = self.is_energy.astype(float) if self.intercept else None
         return _core.Data(self.observations(), self.labels, self.weights, constant)
 
 

@@ -14,7 +14,7 @@ from .._runtime.progress import Progress, progress_bar
 from .._runtime.threads import team
 from .._search.landscape import Landscape
 from .._search.run import Search
-from ._consistency import contradiction, forces_alone
+from ._consistency import contradiction
 from ._fragments import starting_terms
 from ._frames import Frames
 from ._graph import Graph
@@ -43,9 +43,14 @@ class Choice:
     lam: float
     energy_weight: float
     landscape: Landscape | None = None
-    error: float | None = None
+    force_error: float | None = None
     energy_error: float | None = None
     split: tuple[Indices, Indices] | None = None
+
+
+def _rms(misses: Floats) -> float | None:
+    known = misses[~np.isnan(misses)]
+    return math.sqrt(np.mean(known**2)) if known.size else None
 
 
 def _per_component(error: Floats, tested: Frames, rows: int) -> Floats:
@@ -88,7 +93,8 @@ class Training:
         terms = terms or self._parameters.first_terms()
         order = shuffled(len(frames))
         order = order[np.argsort(~frames._has_energy[order], kind="stable")]
-        forces = forces_alone(self._samples(terms))
+        samples = self._samples(terms)
+        forces = samples.only(~samples.is_energy)
         few = first_frames(forces, order, max(CHECKED_ROWS, 20 * len(frames.numbers)))
         if contradiction(frames, self.given, few, terms, CHECKED_LAM, self.threads):
             more = first_frames(forces, order, 4 * len(few.x))
@@ -157,16 +163,11 @@ class Training:
         fold = fit_potential(
             self.frames.numbers, tuned.terms, training, best.sigma, best.lam, self.threads
         )
-        misses = (fold.evaluate(tested.positions, self.threads)[0] - tested.energies)[
-            tested._has_energy
-        ]
-        energy_error = (
-            math.sqrt(np.mean(misses**2)) if misses.size and training.is_energy.any() else None
-        )
+        energies, predicted, _ = fold.evaluate(tested.positions, self.threads)
+        misses = energies - tested.energies
+        errors = _rms(predicted - tested.forces), _rms(misses) if training.intercept else None
         used = self.given[np.unique(training.frames)], self.given[np.sort(split.held_out)]
-        return Choice(
-            tuned.terms, best.sigma, best.lam, weight, scan, best.error, energy_error, used
-        )
+        return Choice(tuned.terms, best.sigma, best.lam, weight, scan, *errors, used)
 
     def fit(self, choice: Choice) -> Potential:
         samples = self._samples(choice.terms, choice.energy_weight)
