@@ -54,7 +54,7 @@ def _candidates(graph: Graph, family: Family) -> list[Atoms]:
     if family == Family.WHOLE:
         return [graph.around([0], math.inf)]
     if family == Family.PAIR:
-        return [(a, b) for a, b in combinations(atoms, 2) if graph.hops[a, b] > 2]
+        return [(a, b) for a, b in combinations(atoms, 2) if graph.crowded or graph.hops[a, b] > 2]
     if family == Family.CONTACT:
         parts = [(a, *[b for b in near[a] if len(near[b]) == 1]) for a in atoms]
         parts = [one for one in parts if len(near[one[0]]) != 1 or one[1:] > one[:1]]
@@ -116,7 +116,8 @@ def _start(
 def starting_terms(graph: Graph, positions: Floats) -> list[tuple[Family, Term]]:
     """A term with more symmetries than it can afford is dropped, so that the rest keep them all.
 
-    Contacts and pairs then stand in for the whole molecule. Only if that leaves a bond without a
+    Contacts and pairs then stand in for the whole molecule, and a crowded cluster always has pairs.
+    Only if that leaves a bond without a
     term, as in a molten cluster, do the terms keep a part of their symmetries instead.
     """
     logs = np.log(pair_distances(positions[:: 1 + len(positions) // 500]))
@@ -124,16 +125,21 @@ def starting_terms(graph: Graph, positions: Floats) -> list[tuple[Family, Term]]
     terms: list[tuple[Family, Term]] = []
     dropped = terms.copy()
     for family in Family:
-        if family > Family.WHOLE and frozenset(range(len(graph.numbers))) in seen:
-            break
+        complete = family > Family.WHOLE and frozenset(range(len(graph.numbers))) in seen
+        if complete and not (family == Family.PAIR and graph.crowded):
+            continue
         fragments = [atoms for atoms in _candidates(graph, family) if frozenset(atoms) not in seen]
         # The smallest fragments learn from all that look alike nearby, such as every ring carbon.
-        colours = graph.kinds if family in (Family.STAR, Family.PAIR) else graph.colours
+        colours = {Family.STAR: graph.kinds, Family.PAIR: graph.numbers.tolist()}.get(
+            family, graph.colours
+        )
         for copies, group, whole in _kinds(graph, fragments, colours):
             (terms if whole else dropped).append(
                 (family, _start(graph, logs, family, copies, group))
             )
             seen |= set(map(frozenset, copies)) if whole else set()
     bonds = [{a, b} for a, near in enumerate(graph.neighbours) for b in near]
-    covered = bonds and all(any(bond <= atoms for atoms in seen) for bond in bonds)
+    covered = bonds and all(
+        any(bond < atoms or len(graph.numbers) == 2 for atoms in seen) for bond in bonds
+    )
     return terms if covered else terms + dropped

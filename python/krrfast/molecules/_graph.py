@@ -45,6 +45,7 @@ class Graph:
         np.fill_diagonal(bonded, False)
         self.neighbours: list[list[int]] = [np.flatnonzero(row).tolist() for row in bonded]
         self.hops: Floats = shortest_path(bonded.astype(float), unweighted=True)
+        self.crowded = bool(bonded.sum(axis=0).max() > 4)  # as in a metal
         self._hops = self.hops.tolist()
         self._hands: dict[Atoms, int] = {}
         # Atoms of one kind are of one element, with as many bonds. Those of one colour are alike
@@ -98,7 +99,7 @@ class Graph:
 
         Distances cannot tell a mirror image, so the hands may all be reversed, but not just some:
         no motion does that. With ``visited``, each two atoms must also have been as far apart as
-        their images in some frames.
+        their images in some frames. A lone pair needs only its colours.
         """
         place = {atom: k for k, atom in enumerate(source)}
         corners: dict[int, list[tuple[list[int], int]]] = {}
@@ -114,7 +115,9 @@ class Graph:
             if colours[atom] != colours[k] or atom in image or next(trials, None) is None:
                 return False
             ours, theirs = self._hops[k], self._hops[atom]
-            if any(ours[a] != theirs[b] for a, b in zip(before, image, strict=True)):
+            if len(source) > 2 and any(
+                ours[a] != theirs[b] for a, b in zip(before, image, strict=True)
+            ):
                 return False
             return not visited or bool(
                 np.all(self.least[k, before] <= self._greatest[atom, image])

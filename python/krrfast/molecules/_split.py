@@ -9,8 +9,7 @@ from .._base.checks import Floats, Indices
 from .._problem.folds import shuffled
 from ._frames import Frames, pair_distances
 
-# A fifth of the frames are held out, in so many stretches if they are a trajectory's.
-STRETCHES = 4
+SCAN_GAPS = 6
 # So many frames give a mean force error to about 3%.
 MOST_SCORED = 100
 # Forces are scored if so many frames have them, and energies otherwise.
@@ -57,22 +56,27 @@ def _grown(x: Floats, seed: int, size: int) -> list[int]:
     return members
 
 
+def _distance_at(x: Floats, lag: int) -> float:
+    """The median between frames that are so far apart in their order."""
+    return float(np.median(np.linalg.norm(x[lag:] - x[:-lag], axis=1)))
+
+
 def _hold_out(x: Floats) -> tuple[Indices, float]:
-    """Some frames, and the distance within which others must not be trained on."""
+    """A fifth of the frames, and the distance within which others must not be trained on."""
     n, count = len(x), max(len(x) // 5, 1)
     # With each principal axis shuffled by itself, the frames are as far apart as independent ones.
     apart = _spacing(np.random.default_rng(0).permuted(x, axis=0))
-    steps, leaps = (
-        np.median(np.linalg.norm(np.diff(y, axis=0), axis=1)) for y in (x, x[shuffled(n)])
-    )
-    ordered = steps < 0.8 * leaps
-    if not ordered and _spacing(x) >= 0.6 * apart:
+    if _distance_at(x, 1) >= 0.8 * _distance_at(x[shuffled(n)], 1):
+        if _spacing(x) < 0.6 * apart:
+            return np.array(_grown(x, 0, min(count, 2000))), 0.8 * apart
         return np.sort(shuffled(n)[: min(count, MOST_SCORED)]), 0.3 * apart
-    stretches = min(STRETCHES, count)
-    size, middles = count // stretches, (2 * np.arange(stretches) + 1) * n // (2 * stretches)
-    if ordered:
-        return np.add.outer(middles - size // 2, np.arange(size)).ravel(), 0.8 * apart
-    return np.unique([_grown(x, int(seed), min(size, 1000)) for seed in middles]), 0.8 * apart
+    # A scan moves on and on, and is meant for the gaps between its points.
+    if _distance_at(x, n // 2) > 2.5 * _distance_at(x, max(n // 8, 1)):
+        gaps = min(count, SCAN_GAPS)
+        size, middles = count // gaps, (2 * np.arange(gaps) + 1) * n // (2 * gaps)
+        return np.add.outer(middles - size // 2, np.arange(size)).ravel(), 0.0
+    # A trajectory is meant to go on. Even a long gap in it is easier than what lies beyond its ends.
+    return np.r_[: count // 2, n - (count + 1) // 2 : n], 0.8 * apart
 
 
 def _spread_out(x: Floats, radius: float) -> Indices:
