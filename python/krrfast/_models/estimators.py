@@ -1,6 +1,8 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -10,17 +12,20 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from .._base.checks import Floats, as_scalar
+from .._base.errors import NumericalError
 from .._files.archive import Record
 from .._files.atomic import PathLike
 from .._files.splitters import cv_from_record, cv_to_record
 from .._problem.kernels import PRECOMPUTED
-from .._problem.samples import as_samples
+from .._problem.samples import Samples, as_samples
 from .._runtime.progress import Progress
 from .._search.landscape import Landscape
 from .._search.run import Search
 from .._search.tuning import AUTO, Wishes, is_auto
+from .baselines import as_baseline, baseline_of, fit_above, is_baseline
 from .fitting import median_sigma
 from .intervals import calibrate
+from .model import Model
 from .regressor import Regressor
 from .selection import select
 
@@ -29,9 +34,21 @@ if TYPE_CHECKING:
 
 # What a search finds beside the model and the landscape.
 _FINDINGS = ("error_", "held_out_predictions_", "_report")
+# By how many decades an update may raise a chosen λ. A repeated row can take it from none at all to
+# the floor of a singular kernel.
+MOST_RAISES = 12
 
 
-class KernelRidge(Regressor):
+class _Estimator(Regressor):
+    def _fit(
+        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
+    ) -> Model:
+        """An update keeps a fixed intercept."""
+        fit = partial(super()._fit, sigma=sigma, lam=lam, earlier=earlier)
+        return fit_above(baseline_of(earlier) if earlier else None, samples, fit)
+
+
+class KernelRidge(_Estimator):
     """Kernel ridge regression: minimises Σ wᵢ (yᵢ − b − f(xᵢ))² + λ‖f‖².
 
     - ``kernel``, ``feature_scales``: as in `kernel_matrix`, or ``kernel="precomputed"``.
@@ -39,7 +56,8 @@ class KernelRidge(Regressor):
     - ``lam``: λ, which is not scaled by the number of points.
     - ``feature_warps``, ``feature_ranges``: as in `sweep`.
     - ``fit_intercept``: whether b is fitted, without penalty. ``"auto"`` fits it if σ is chosen
-      from the data, and gives the paper's plain model if ``sigma`` is given.
+      from the data, and gives the paper's plain model if ``sigma`` is given. A list with a value
+      for each output fixes b.
     - ``rank``: asks for a Nyström approximation on that many centres. The default is exact, also
       when the kernel matrix does not fit in memory.
     - ``precision``, ``backend``, ``threads``: as in `sweep`.
@@ -65,7 +83,7 @@ class KernelRidge(Regressor):
         feature_scales: ArrayLike | None = None,
         feature_warps: ArrayLike | None = None,
         feature_ranges: ArrayLike | None = None,
-        fit_intercept: bool | Literal["auto"] = AUTO,
+        fit_intercept: bool | Sequence[float] | Floats | Literal["auto"] = AUTO,
         rank: int | None = None,
         precision: str = "auto",
         backend: str = "native",
@@ -101,6 +119,7 @@ class KernelRidge(Regressor):
         """
         lam = as_scalar(self.lam, "lam", allow_zero=True)
         chooses = self.sigma is None and self.kernel != PRECOMPUTED
+        intercept = chooses if is_auto(self.fit_intercept) else self.fit_intercept
         samples = as_samples(
             self._start_fit(X, y),
             y,
@@ -109,7 +128,7 @@ class KernelRidge(Regressor):
             feature_warps=self.feature_warps,
             feature_ranges=self.feature_ranges,
             sample_weight=sample_weight,
-            fit_intercept=chooses if is_auto(self.fit_intercept) else self.fit_intercept,
+            fit_intercept=not is_baseline(intercept) and intercept,
             gradients=gradients,
             threads=self.threads,
             named=X,
@@ -119,10 +138,12 @@ class KernelRidge(Regressor):
             if self.sigma is None
             else as_scalar(self.sigma, "sigma")
         )
-        return self._adopt(self._fit(samples, sigma, lam), np.asarray(y).ndim == 1)
+        fit = partial(self._fit, sigma=sigma, lam=lam)
+        model = fit_above(as_baseline(intercept, samples), samples, fit)
+        return self._adopt(model, np.asarray(y).ndim == 1)
 
 
-class KernelRidgeCV(Regressor):
+class KernelRidgeCV(_Estimator):
     """The best `KernelRidge` for the data: what is given is obeyed, and the rest is chosen.
 
     It learns the kernel and a scale and a warp for each feature by their likelihood, then finds σ
@@ -131,7 +152,7 @@ class KernelRidgeCV(Regressor):
     - ``kernel``: a name, several to choose from, or ``"auto"``.
     - ``feature_scales``, ``feature_warps``: values, None, or ``"auto"``. Given scales, None
       included, turn automatic warps off.
-    - ``fit_intercept``: ``"auto"`` fits one.
+    - ``fit_intercept``: as in `KernelRidge`. ``"auto"`` fits one, or fixes it by held-out errors.
     - ``sigmas``: σ has units, so with given values ``"auto"`` means the paper's plain model:
       Gaussian, unscaled and without an intercept. A precomputed kernel is plain too.
     - The other arguments are those of `sweep`.
@@ -157,7 +178,7 @@ class KernelRidgeCV(Regressor):
         kernel: str | Sequence[str] = AUTO,
         feature_scales: ArrayLike | None = AUTO,
         feature_warps: ArrayLike | None = AUTO,
-        fit_intercept: bool | Literal["auto"] = AUTO,
+        fit_intercept: bool | Sequence[float] | Floats | Literal["auto"] = AUTO,
         rank: int | None = None,
         precision: str = "auto",
         backend: str = "native",
@@ -215,7 +236,7 @@ class KernelRidgeCV(Regressor):
     @property
     def best_params_(self) -> dict[str, Any]:
         """The arguments with which `KernelRidge` fits the same model, without a search."""
-        m = self.model_
+        m, baseline = self.model_, baseline_of(self.model_)
         return {
             "kernel": m.kernel,
             "sigma": m.sigma,
@@ -223,7 +244,7 @@ class KernelRidgeCV(Regressor):
             "feature_scales": m.scales,
             "feature_warps": m.warps,
             "feature_ranges": m.ranges,
-            "fit_intercept": m.intercept,
+            "fit_intercept": m.intercept if baseline is None else baseline,
             "rank": self.rank,
         }
 
@@ -251,6 +272,16 @@ class KernelRidgeCV(Regressor):
             feature_names=getattr(self, "feature_names_in_", None),
             target_names=getattr(self, "target_names_", None),
         )
+
+    def _fit(
+        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
+    ) -> Model:
+        """The least λ that can be vouched for grows with the rows, so an update may raise it."""
+        for _ in range(MOST_RAISES if earlier and self.lams is None else 0):
+            with suppress(NumericalError):
+                return super()._fit(samples, sigma, lam, earlier)
+            lam *= 10
+        return super()._fit(samples, sigma, lam, earlier)
 
     def _grown(self, rows: int) -> None:
         """The intervals stay: they are relative to the deviation, which follows the data."""

@@ -15,6 +15,7 @@ from .._problem.folds import Problem, shuffled
 from .._problem.kernels import PRECOMPUTED
 from .._problem.samples import Samples
 from .._search.run import HeldOut, Search
+from .baselines import baseline_of, less
 from .model import Model
 from .process import Process
 
@@ -155,12 +156,12 @@ def calibrate_alone(model: Model, search: Search) -> Intervals:
         held = HeldOut(residuals / (1 - len(model.centres) / total), np.full(len(s.x), np.nan))
         return calibrate(model, problem, held, 1, threads)[0]
     search = replace(search, rank=len(model.centres) if model.approximate else None)
-    try:
-        held = search.held_out(problem, model.sigma, model.lam)
-    except MemoryError:
-        problem = problem.as_hold_out(ENOUGH_SCORES)
-        held = search.held_out(problem, model.sigma, model.lam)
-    return calibrate(model, problem, held, 1, threads)[0]
+    problem = replace(problem, samples=less(s, baseline_of(model)))
+
+    def calibrated(posed: Problem) -> Intervals:
+        return calibrate(model, posed, search.held_out(posed, model.sigma, model.lam), 1, threads)[0]
+
+    return search.within_memory(problem, calibrated, ENOUGH_SCORES)
 
 
 def spare_rows(n: int, rank: int) -> Indices:

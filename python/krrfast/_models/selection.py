@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,15 +13,16 @@ from .. import _core
 from .._base.checks import Floats, as_grid
 from .._base.errors import NumericalError
 from .._engines.task import may_extend
-from .._problem.folds import HELD_OUT_ROWS, Loss, Problem
+from .._problem.folds import Loss, Problem
 from .._problem.kernels import SMOOTH_KERNELS
 from .._problem.samples import Samples, as_samples
 from .._search.descent import LEAST_LAM
 from .._search.evidence import spreads_of
-from .._search.grid import NOISY_LAM
+from .._search.grid import is_exact
 from .._search.landscape import Landscape
 from .._search.run import HeldOut, Search
 from .._search.tuning import Candidate, Wishes, find_candidates
+from .baselines import as_baseline, fit_above, is_baseline, less
 from .model import Model
 
 # All the rows strain a model more than a fold's did, so a cell at the edge of what can be vouched
@@ -29,6 +31,9 @@ MOST_REFITS = 20
 # The share of the mean square that each tuned parameter hides, times the rows: with noise, and
 # without, where a few rows carry the error. Both give 90% coverage on 30 to 300 rows of formulas.
 OPTIMISM = {False: 5, True: 10}
+
+# A candidate after its sweep, behind the error that it is judged by.
+_Swept: TypeAlias = tuple[float, Problem, Landscape, Candidate]
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Selection:
 def _optimism(candidate: Candidate, scan: Landscape, n: int, lam_unit: float) -> float:
     """Each parameter that was fitted to the held-out rows makes them look a little better."""
     swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
-    exact = candidate.start is not None and candidate.start[1] < NOISY_LAM * lam_unit
+    exact = candidate.start is not None and is_exact(candidate.start[1], lam_unit)
     return math.sqrt(1 + OPTIMISM[exact] * (candidate.parameters + swept) / n)
 
 
@@ -76,16 +81,16 @@ def select(
     rows: dict[str, Any],
     cv: Any,
     groups: ArrayLike | None,
-    fit: Callable[[Samples, float, float], Model],
+    fit: Callable[..., Model],
 ) -> Selection:
     """``rows`` holds the other arguments of `as_samples` that describe the data."""
     given = {"feature_scales": wishes.scales, "feature_warps": wishes.warps, **rows}
     # With gradients, `as_samples` must see any rough kernel of the list, and refuse it.
     rough = [k for k in wishes.kernels if k not in SMOOTH_KERNELS]
     kernel = rough[-1] if rough and rows["gradients"] is not None else wishes.kernels[0]
-    s = as_samples(
-        x, y, kernel=kernel, fit_intercept=wishes.intercept, threads=search.threads, **given
-    )
+    intercept = not is_baseline(wishes.intercept) and wishes.intercept
+    s = as_samples(x, y, kernel=kernel, fit_intercept=intercept, threads=search.threads, **given)
+    baseline = as_baseline(wishes.intercept, s)
     posed = search.pose(s, rows["named"], y, None, cv, groups)
     lams = None if search.lams is None else as_grid(search.lams, "lams", allow_zero=True)
     if lams is None and not may_extend(search.precision):  # Tuning keeps to the range of these.
@@ -93,29 +98,26 @@ def select(
         lams = np.array([least * s.lam_unit, np.inf])
     n, power = len(np.unique(posed.twins)), 2 if search.metric == "mse" else 1
 
-    def sweep(c: Candidate) -> tuple[float, Problem, Landscape, Candidate]:
-        samples = replace(s, kernel=c.kernel, scales=c.scales)
-        problem = replace(
-            posed, samples=samples.warped(c.warp, search.threads) if c.warp else samples
-        )
-        scored = problem if wishes.plain else replace(problem, samples=_balanced(problem.samples))
-        (scan,) = search.run(scored, c.start)
+    def sweep(posed: Problem, c: Candidate) -> _Swept:
+        level = baseline if c.baseline is None else c.baseline
+        samples = replace(s, kernel=c.kernel, scales=c.scales, intercept=s.intercept and level is None)
+        samples = samples.warped(c.warp, search.threads) if c.warp else samples
+        scored = less(samples, level) if wishes.plain else _balanced(less(samples, level))
+        (scan,) = search.run(replace(posed, samples=scored), c.start)
         error = (
             scan.best.error * (c.handicap * _optimism(c, scan, n, s.lam_unit)) ** power
             if scan.reliable.any()
             else np.inf
         )
-        return error, problem, scan, c
+        return error, replace(posed, samples=samples), scan, replace(c, baseline=level)
 
-    candidates = find_candidates(s, posed.twins, wishes, lams, search.threads, search.progress)
-    try:
-        swept = [sweep(candidate) for candidate in candidates]
-    except MemoryError:
-        if cv is not None or posed.groups is None:
-            raise
-        posed = posed.as_hold_out(HELD_OUT_ROWS)
-        swept = [sweep(candidate) for candidate in candidates]
-    _, problem, scan, candidate = min(swept, key=lambda found: found[0])
+    def choose(posed: Problem) -> _Swept:
+        return min((sweep(posed, c) for c in candidates), key=lambda found: found[0])
+
+    tuned = less(s, baseline)
+    candidates = find_candidates(tuned, posed.twins, wishes, lams, search.threads, search.progress)
+    _, problem, scan, candidate = search.within_memory(posed, choose) if cv is None else choose(posed)
+    levelled = replace(problem, samples=less(problem.samples, candidate.baseline))
     best = scan.best
     if not candidate.start:
         search.warn_about_best(scan, depth=1)
@@ -125,8 +127,9 @@ def select(
     for cell in cells:
         i, j = np.unravel_index(cell, scan.error.shape)
         try:
-            model = fit(problem.samples, float(scan.sigmas[i]), float(scan.lams[j]))
-            held = search.held_out(problem, model.sigma, model.lam)
+            at_cell = partial(fit, sigma=float(scan.sigmas[i]), lam=float(scan.lams[j]))
+            model = fit_above(candidate.baseline, problem.samples, at_cell)
+            held = search.held_out(levelled, model.sigma, model.lam)
         except NumericalError:
             if cell == cells[-1]:
                 raise

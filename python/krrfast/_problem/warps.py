@@ -9,9 +9,17 @@ from .. import _core
 from .._base.checks import Floats, as_finite, by_name
 from .._runtime.threads import team
 
+# A warp of this plus v is a logarithm of strength v, as in cpp/kernels/warp.hpp.
+LOGARITHMIC = 100.0
+
+
+def strengths(rates: Floats) -> Floats:
+    """Half the logarithm of each warp's slope at the high end over that at the low end."""
+    return np.where(rates > LOGARITHMIC / 2, rates - LOGARITHMIC, rates)
+
 
 class Warp(NamedTuple):
-    """With u from −1 to 1 over its range, a feature becomes (exp(w u) − 1) / w, in its own unit."""
+    """A feature, as u from −1 to 1 over its range, becomes an exponential or a logarithm of u."""
 
     rates: Floats  # w, for each feature
     ranges: Floats  # (features, 2)
@@ -33,10 +41,10 @@ def ranges_of(x: Floats) -> Floats:
 def as_warp(warps: ArrayLike, ranges: ArrayLike | None, X: ArrayLike, x: Floats) -> Warp:
     """``x`` holds the rows of ``X`` that are trained on."""
     rates = np.array(as_finite(by_name(warps, X, "feature_warps"), "feature_warps"), ndmin=1)
-    if rates.shape != x.shape[1:] or np.abs(rates).max() > _core.LARGEST_WARP:
+    if rates.shape != x.shape[1:] or np.abs(strengths(rates)).max() > _core.LARGEST_WARP:
         raise ValueError(
-            f"feature_warps must hold a number within ±{_core.LARGEST_WARP:g} for each of "
-            f"{x.shape[1]} features, but has shape {rates.shape} and reaches {abs(rates).max():g}"
+            f"feature_warps must hold a number within {_core.LARGEST_WARP:g} of 0, or of "
+            f"{LOGARITHMIC:g} for a logarithm, for each of {x.shape[1]} features, but is {rates}"
         )
     if ranges is None:
         return Warp(rates, ranges_of(x))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import Indices
 from .._problem import folds
-from .._problem.folds import HELD_OUT_ROWS, Problem
+from .._problem.folds import Problem
 from .landscape import Landscape, LearningCurve
 from .run import Search
 
@@ -22,10 +22,7 @@ def _chosen_error(
     if size < 2:
         return np.nan
     inner = problem.within(problem.folds[0][0][:size], groups)
-    try:
-        (own,) = search.run(search.cheapest(inner))
-    except MemoryError:
-        (own,) = search.run(inner.as_hold_out(HELD_OUT_ROWS))
+    (own,) = search.within_memory(inner, lambda posed: search.run(search.cheapest(posed)))
     choice = np.where(scan.reliable & own.reliable, own.error, np.inf)
     return float(scan.error.flat[choice.argmin()]) if np.isfinite(choice).any() else np.nan
 

@@ -5,6 +5,7 @@ the steps of L-BFGS, and knows both what is left to gain and how many parameters
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,15 +13,19 @@ import numpy as np
 
 from .. import _core
 from .._base.checks import Floats
+from .._problem.warps import strengths
 from .evidence import Evidence, Trial
+from .grid import is_exact
 
 # The least λ at which the derivatives are still right to a few digits, in each precision.
 LEAST_LAM = {False: 1e-11, True: 1e-22}
 MOST_LAM = 1e3
 # A log scale, in standard deviations of its feature. At the top the feature does not count.
 LEAST_SCALE, MOST_SCALE = -7.0, 16.0
-# The longest step in a log scale or a warp. One in log λ may be so many times longer.
-LONGEST_STEP, LAM_STRIDE = 1.5, 3.0
+# The first and the longest step in a log scale or a warp. One in log λ may be so many times longer.
+FIRST_STEP, LONGEST_STEP, LAM_STRIDE = 1.5, 2.0, 3.0
+# Without noise, the share of the error that is not worth another step, in each precision.
+SLIGHT = {False: 0.01, True: 0.03}
 
 
 class _Point(NamedTuple):
@@ -28,6 +33,20 @@ class _Point(NamedTuple):
     gradient: Floats
     curvature: Floats
     held: Floats  # the priors' part of the curvature's diagonal
+
+
+def _softened(curvature: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """By BFGS updates, for the steps along which the gradient changed less than it says.
+
+    Without noise the average information is far too stiff along the valley, and steps would creep.
+    Powell's damping keeps a fifth of it, so it stays positive.
+    """
+    for step, change in secants:
+        pull = curvature @ step
+        if (bend := step @ pull) > max(step @ change, 0):
+            seen = pull + min(0.8 * bend / (bend - step @ change), 1) * (change - pull)
+            curvature = curvature - np.outer(pull, pull) / bend + np.outer(seen, seen) / (step @ seen)
+    return curvature
 
 
 @dataclass(frozen=True)
@@ -42,11 +61,18 @@ class Descent:
     directions: Floats | None = None
     warps: bool = False
 
-    def _at(self, trial: Trial) -> _Point:
-        """Scales have Student's tails, so that a feature that does not matter can go all the way.
+    @property
+    def _stiffness(self) -> Floats:
+        """A warp of a half for each standard deviation costs half a nat."""
+        return np.asarray(4 / self.evidence.half_ranges**2)
 
-        A warp of a half for each standard deviation costs half a nat.
-        """
+    def total(self, trial: Trial) -> float:
+        """The loss with the warps' prior, to compare trials that have the same scales."""
+        prior = self._stiffness @ strengths(trial.warps) ** 2 / 2
+        return float(self.evidence.loss(trial, self.rows)[0] + prior)
+
+    def _at(self, trial: Trial) -> _Point:
+        """Scales have Student's tails, so that a feature that does not matter can go all the way."""
         loss, gradient, curvature = self.evidence.loss(trial, self.rows, 1 + self.warps)
         if not math.isfinite(loss + gradient.sum() + curvature.sum()):
             return _Point(
@@ -68,11 +94,11 @@ class Descent:
         held[:d] = 2 / (2 + offsets**2)
         gradient[:d] += held[:d] * offsets - np.mean(held[:d] * offsets)
         curvature[:d, :d] -= np.outer(held[:d], held[:d]) / held[:d].sum()
-        stiffness = 4 / self.evidence.half_ranges**2
+        stiffness, warps = self._stiffness, strengths(trial.warps)
         if self.warps:
             held[d:-1] = stiffness
-            gradient[d:-1] += stiffness * trial.warps
-        prior = np.log1p(offsets**2 / 2).sum() + stiffness @ trial.warps**2 / 2
+            gradient[d:-1] += stiffness * warps
+        prior = np.log1p(offsets**2 / 2).sum() + stiffness @ warps**2 / 2
         return _Point(replace(trial, prior=float(prior)), gradient, curvature + np.diag(held), held)
 
     def _room(self, trial: Trial) -> tuple[Floats, Floats]:
@@ -83,7 +109,10 @@ class Descent:
         if self.directions is not None:
             scales = np.full(self.directions.shape[1], scales.min())
         parts = [(scales, LEAST_SCALE, MOST_SCALE), (np.array([trial.log_lam]), least, most)]
-        parts[1:1] = [(trial.warps, -_core.LARGEST_WARP, _core.LARGEST_WARP)] * self.warps
+        if self.warps:
+            warps = strengths(trial.warps)
+            limits = np.where(warps == trial.warps, [[-np.inf], [np.inf]], self.evidence.strongest_logarithms)
+            parts.insert(1, (warps, *limits.clip(-_core.LARGEST_WARP, _core.LARGEST_WARP)))
         down, up = (np.concatenate([part[k] - part[0] for part in parts]) for k in (1, 2))
         return down, up
 
@@ -112,28 +141,34 @@ class Descent:
             step[free] = stride * steps[:, np.argmax(np.abs(steps).max(axis=0) <= radius)]
         return np.asarray(step.clip(down, up))
 
+    def _enough(self, trial: Trial, least: float) -> float:
+        """Without noise, a gain of a nat for each row makes errors e times smaller."""
+        return max(least, SLIGHT[trial.extended] * self.rows * is_exact(math.exp(trial.log_lam)))
+
     def run(self, start: Trial, steps: int, enough: float = 0.2) -> Trial:
         """Stops after so many steps, or when one gains under ``enough`` nats, as it foresaw."""
         down, up = self._room(start)
-        here = self._at(self._moved(start, np.zeros(len(up)).clip(down, up)))
-        radius = LONGEST_STEP
+        here = model = self._at(self._moved(start, np.zeros(len(up)).clip(down, up)))
+        radius = FIRST_STEP
         if not math.isfinite(here.trial.loss):
             return here.trial
+        secants: list[tuple[Floats, Floats]] = []
         for _ in range(steps):
-            step = self._step(here, radius)
-            foreseen = -(here.gradient + here.curvature @ step / 2) @ step
-            if 0 <= foreseen < enough / 4:
+            step, slight = self._step(model, radius), self._enough(here.trial, enough)
+            foreseen = -(model.gradient + model.curvature @ step / 2) @ step
+            if 0 <= foreseen < slight / 4:
                 break
             there = self._at(self._moved(here.trial, step)) if foreseen > 0 else here
             gain = here.trial.total - there.trial.total
             longest = max(np.abs(step[:-1]).max(), abs(step[-1]) / LAM_STRIDE)
             if gain > 0:
-                here = there
+                secants = [*secants[-1:], (step, there.gradient - here.gradient)]
+                here, model = there, there._replace(curvature=_softened(there.curvature, secants))
             if gain > 0.25 * abs(foreseen):
                 radius = min(2 * radius, LONGEST_STEP) if gain > 0.6 * foreseen else radius
             else:
                 radius = longest / 2.5
-            if abs(gain) < enough and 0 < foreseen < 2 * enough:
+            if abs(gain) < slight and 0 < foreseen < 2 * slight:
                 break
         # A parameter that the data does not settle gets its curvature from the prior alone.
         inverse = np.linalg.inv(here.curvature + np.diag(0.1 + 1e-12 * here.curvature.diagonal()))

@@ -3,18 +3,26 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .. import _core
 from .._base.checks import Floats, Indices
-from .._problem.folds import shuffled
+from .._base.errors import NumericalError
+from .._problem.folds import Loss, leave_out, shuffled
 from .._problem.samples import Samples
 from .._problem.warps import ranges_of
+from .run import Search
 
 # Other units or origins change the last bits of standardised data, and a descent would magnify
 # that. Rounding to this share of the spread gives the same bits, far below the noise √λ.
 GRAIN = {False: 2.0**-24, True: 2.0**-42}
+# A logarithm's singularity stays this many gaps between points away from a feature's range. The
+# likelihood would draw it closer, to set the outermost points apart, and new points would pass it.
+CLEARANCE = 4
+# The least λ, for each row, at which float64 can vouch for held-out errors.
+LEAST_HELD_LAM = 3e-13
 
 
 def spreads_of(values: Floats, weights: Floats) -> Floats:
@@ -41,6 +49,7 @@ class Trial:
     freedom: float = 0.0  # how many of its parameters the data has settled, and not the priors
     # Twice the derivative of the loss by log λ: at the least λ, the eigenvalues that lie below it.
     pressure: float = 0.0
+    baseline: Floats | None = None  # fixed intercepts, in the labels' units
 
     @property
     def total(self) -> float:
@@ -78,7 +87,8 @@ class Evidence:
             return
         self.spreads, self.ranges = spreads[self.active], ranges_of(x)
         x = (x[:, self.active] - self.ranges[self.active, 0]) / self.spreads
-        labels = labels - s.intercept * np.average(labels, axis=0, weights=weights)
+        self._means, self._label_spreads = np.average(labels, 0, weights), label_spreads
+        labels = labels - s.intercept * self._means
         self._x, self._labels = x, labels[:, outputs] / label_spreads[outputs]
         rounded = _rounded(x, GRAIN[False])
         self._order = np.lexsort(rounded.T[:16][::-1])[shuffled(self.n)]
@@ -87,6 +97,17 @@ class Evidence:
         low, high = np.quantile(rounded[self._order[:2000]], [0.1, 0.9], axis=0)
         self.log_bulk = np.log(np.where(high > low, np.clip((high - low) / 2, 1e-3, 1), 1))
         self._sets: dict[tuple[int, bool], tuple[Floats, Floats, Floats, Floats | None]] = {}
+
+    @cached_property
+    def strongest_logarithms(self) -> Floats:
+        """The least and the largest strength for each feature, as two rows."""
+        limits = []
+        for column in _rounded(self._x, GRAIN[False]).T:
+            values = np.unique(column)
+            k = min(4, len(values) - 1)
+            gaps = np.array([values[k] - values[0], values[-1] - values[-1 - k]]) / k
+            limits.append([-0.5, 0.5] * np.log1p(values[-1] / (CLEARANCE * gaps)))
+        return np.transpose(limits)
 
     def _set(self, rows: int, extended: bool) -> tuple[Floats, Floats, Floats, Floats | None]:
         if (rows, extended) not in self._sets:
@@ -115,12 +136,49 @@ class Evidence:
             trial.kernel, *data, parameters, kinds, trial.extended, self.threads
         )
 
-    def lengths(self, trial: Trial) -> Floats:
-        """The length scale of each warped feature that varies, in its own unit."""
+    def _warped(self, trial: Trial) -> Floats:
         x = self._set(trial.rows, trial.extended)[0]
         unit = np.tile([-1.0, 1.0], (x.shape[1], 1))
-        deviations = _core.warp(x, trial.warps, unit, False, self.threads)[0].std(axis=0)
-        return np.asarray(np.exp(trial.log_scales) * deviations * self.half_ranges * self.spreads)
+        return _core.warp(x, trial.warps, unit, False, self.threads)[0]
+
+    def deviations(self, trial: Trial) -> Floats:
+        """Of the warped features, in halves of their ranges."""
+        return np.asarray(self._warped(trial).std(axis=0))
+
+    def _residuals(self, trial: Trial, labels: Floats, intercept: bool) -> Floats | None:
+        """Of leaving out each row, times the roots of the weights, if float64 vouches for them."""
+        self._tick()
+        x, weights, rows = self._warped(trial), self._weights[self._order], np.arange(trial.rows)
+        scales = np.exp(trial.log_scales) * x.std(axis=0)
+        s = Samples(trial.kernel, scales, x, labels, weights[rows], intercept, rows, len(x))
+        lam = max(math.exp(trial.log_lam), LEAST_HELD_LAM * len(x) * s.weights.max())
+        search = Search(threads=self.threads, precision="double")
+        try:
+            held = search.held_out(leave_out(s, rows, rows, Loss.SQUARED), 1, lam)
+        except (NumericalError, MemoryError):
+            return None
+        return np.asarray(held.residuals * np.sqrt(s.weights)[:, np.newaxis])
+
+    def error(self, trial: Trial) -> float:
+        """The root mean square of the leave-one-out residuals on the trial's rows, or infinity."""
+        found = self._residuals(trial, self._set(trial.rows, trial.extended)[1], self._intercept)
+        return math.inf if found is None else math.sqrt(np.mean(found**2))
+
+    def levelled(self, trial: Trial) -> tuple[float, Floats]:
+        """As `error`, at the fixed intercepts that make it least, and those in the labels' units."""
+        labels, levels = self._set(trial.rows, trial.extended)[1], self._means.copy()
+        found = self._residuals(trial, np.c_[labels, np.ones(len(labels))], False)
+        if found is None or labels.shape[1] < np.count_nonzero(self._label_spreads):
+            return math.inf, levels
+        own, constant = found[:, :-1], found[:, -1:]
+        shares = (constant * own).sum(axis=0) / (constant**2).sum()
+        levels[self._label_spreads > 0] += shares * self._label_spreads[self._label_spreads > 0]
+        return math.sqrt(np.mean((own - shares * constant) ** 2)), levels
+
+    def lengths(self, trial: Trial) -> Floats:
+        """The length scale of each warped feature that varies, in its own unit."""
+        deviations = self.deviations(trial) * self.half_ranges * self.spreads
+        return np.asarray(np.exp(trial.log_scales) * deviations)
 
 
 def _merged(values: Floats, numbers: Indices, shares: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _core
 from .._base.checks import LARGEST, SMALLEST, Floats
 from .._engines.task import Stage
+from .._problem.folds import Problem
 from .._problem.regions import Regions
 from .driver import Cells, Driver
 
@@ -15,6 +16,8 @@ from .driver import Cells, Driver
 ROUNDS = 16
 # How high λ may go, in decades from the kernel's diagonal. There every model is a constant.
 HIGHEST_LAM = 8
+# The first σ, over one that is near the best.
+AROUND = np.array([1 / 1.25, 1, 1.25])
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,18 @@ NEAR = Pace(0.05, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-10, 0, 2), rang
 # The same for a few noisy rows, whose held-out errors differ by a sixth by luck. Following those
 # far from the likeliest λ gave test errors that were 2 to 10% larger.
 CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1, 3))
-FEW_ROWS, NOISY_LAM = 150, 1e-6
+# How many rows are few: with noise, and without. On those, a wider search gained nothing on new
+# data, and only made the held-out errors flatter the model.
+FEW_ROWS, FEWEST_ROWS = 150, 64
+# Where cells may need double-double, which takes five times as long.
+DEEP = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-8, 4), range(-10, 0, 2), range(1, 5))
+# Along σ alone, at the λ that a part of the rows has shown.
+LEAN = Pace(0.05, (1.25,), (1 / 1.25,), 0, 0, range(1), range(0), range(0))
+
+
+def is_exact(lam: float, unit: float = 1.0) -> bool:
+    """Whether labels whose likeliest λ is this have no noise to speak of."""
+    return lam < 1e-6 * unit
 
 
 def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
@@ -71,6 +85,28 @@ def _pace(driver: Driver, regions: Regions | None, decade: int) -> Pace:
     return COARSE if spans and once > 4e9 and twice > 1.8 * once else FINE
 
 
+def _pace_near(problem: Problem, lam: float) -> Pace:
+    s = problem.samples
+    rows = len(np.unique(problem.twins))
+    if not is_exact(lam, s.lam_unit):
+        return CLOSE if rows <= FEW_ROWS else NEAR
+    if rows * s.width <= FEWEST_ROWS:
+        return CLOSE
+    return DEEP if rows > FEW_ROWS and lam < _core.least_lambda(rows, False) * s.lam_unit else NEAR
+
+
+def lowest_decade(rows: int, extend: bool) -> int:
+    """The first whole decade of λ at which a singular kernel can be vouched for."""
+    return math.ceil(math.log10(5 * _core.least_lambda(rows, extend)))
+
+
+def search_along(driver: Driver, sigma: float, lam: float, alone: bool) -> "Grid":
+    """One λ at σ ``alone``, or with its neighbours as far as the error falls."""
+    grid = Grid(driver, LEAN, sigma * (np.ones(1) if alone else AROUND), np.array([lam]))
+    grid.improve(sigmas=True, lam_decade=None)
+    return grid
+
+
 def search_grid(
     driver: Driver,
     sigmas: Floats | None,
@@ -83,10 +119,9 @@ def search_grid(
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
     first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
     if start and pace is FINE:
-        few = len(np.unique(driver.engines.problem.twins)) <= FEW_ROWS
-        pace = CLOSE if few and start[1] > NOISY_LAM * 10.0**decade else NEAR
+        pace = _pace_near(driver.engines.problem, start[1])
         first = (
-            start[0] * np.array([1 / 1.25, 1, 1.25]),
+            start[0] * AROUND,
             pace.starting_lams(round(2 * math.log10(start[1])) / 2),
         )
     grid = Grid(
@@ -112,9 +147,7 @@ class Grid:
         self.cells = self.driver.evaluate(self.sigmas, self.lams)
         self._floor = self.driver.engines.core.floor
         self._looked_below = 0.0
-        # The first whole decade at which a singular kernel can be vouched for.
-        s = self.driver.engines.problem.samples
-        self._lowest = math.ceil(math.log10(5 * _core.least_lambda(len(s.x), self.driver.extend)))
+        self._lowest = lowest_decade(len(self.driver.engines.problem.samples.x), self.driver.extend)
         self._lowest = self._lowest if self.driver.extend else min(self._lowest, -20)
 
     def improve(self, *, sigmas: bool, lam_decade: int | None) -> None:

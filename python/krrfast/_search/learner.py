@@ -7,8 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from .._base.checks import Floats
+from .._problem.warps import LOGARITHMIC, strengths
+from .baseline import find_baseline
 from .descent import LEAST_LAM, MOST_LAM, Descent
 from .evidence import Evidence, Trial
+from .grid import FEWEST_ROWS, is_exact
 
 # From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
 LENGTHS = {
@@ -29,6 +32,8 @@ DRIFT, LAST_ROWS, IRRELEVANT = 1.0, 3000, 10
 FEW_FEATURES = 12
 # With more than this, warps cost more time than they have been seen to repay.
 MOST_WARPS = 40
+# A logarithm is tried in place of a warp above the first strength, and else at ± the second.
+STRAIGHT, STEEP = 0.2, 2.0
 # A loss that is lower by a nat for each row means errors that are e times smaller. A model that is
 # within this share of that may still win on held-out errors.
 CLOSE = 0.25
@@ -118,7 +123,28 @@ class Learner:
             start = stage.run(start, 20, 0.5)
             if _akaike(start) < _akaike(best):
                 best, descent = start, stage
+        if self.scales and self.warps and (bent := self._logarithms(start, stages[-1])):
+            # A logarithm can fit the bulk of the rows better at the cost of those at its steep end.
+            likelier = _akaike(bent) + LUCK < _akaike(best)
+            if likelier and self.evidence.error(bent) < self.evidence.error(best):
+                best, descent = bent, stages[-1]
         return best, descent
+
+    def _logarithms(self, trial: Trial, descent: Descent) -> Trial | None:
+        """With logarithms in place of the exponentials, and steep ones where they help.
+
+        A singularity beside the range shows in few rows, so no descent from a straight line finds it.
+        """
+        curved, least = np.abs(trial.warps) > STRAIGHT, descent.total(trial)
+        order, found = np.argsort(trial.log_scales, kind="stable")[:FEW_FEATURES], trial.warps
+        for k in order[(trial.log_scales[order] < IRRELEVANT) & ~curved[order]]:
+            for strength in np.clip([-STEEP, STEEP], *self.evidence.strongest_logarithms[:, k]):
+                warps = np.where(np.arange(self.d) == k, LOGARITHMIC + strength, found)
+                if (total := descent.total(replace(trial, warps=warps))) < least - 1:
+                    found, least = warps, total
+        if found is trial.warps and not curved.any():
+            return None
+        return descent.run(replace(trial, warps=strengths(found) + LOGARITHMIC), 10, 0.5)
 
     def _pressed(self, trial: Trial) -> bool:
         """Whether eigenvalues lie below float64's least λ, and less is allowed."""
@@ -141,8 +167,11 @@ class Learner:
         deeper = replace(descent, rows=rows).run(replace(trial, extended=True), 12, rows / 200)
         return deeper if math.isfinite(deeper.loss) else trial
 
-    def learn(self) -> tuple[list[Trial], bool]:
-        """The likeliest model and any rival, and whether the features' own units are one too."""
+    def learn(self, baseline: bool = False) -> tuple[list[Trial], bool]:
+        """The likeliest model and any rival, and whether the features' own units are one too.
+
+        ``baseline`` allows a rival with a fixed intercept.
+        """
         common, own = self.common, None
         tied = self._tied(common.centre)
         if self.many and self.scales:
@@ -165,18 +194,12 @@ class Learner:
             return [replace(nothing, log_lam=math.log(30), rows=common.rows)], False
         close = best.loss + CLOSE * descent.rows
         found = [self._polish(best, descent)]
-        if found[0].extended and best.kernel != first.kernel and self._pressed(first):
-            # The smoothest kernel is the one that float64 holds back the most.
-            smooth = self._polish(first, descent)
-            found = [
-                min(found[0], smooth, key=lambda t: t.total if t.rows == found[0].rows else np.inf)
-            ]
-        if (
-            not self.many
-            and descent is not common
-            and tied.loss < close
-            and tied.log_lam < math.log(1e-6)
-        ):
+        if not self.many and tied.loss < close and is_exact(math.exp(best.log_lam)):
             # Without noise, a slight warp may spoil more than the likelihood shows.
-            found.append(self._polish(tied, common))
+            if descent is not common:
+                found.append(self._polish(tied, common))
+            if baseline and self.evidence.n > FEWEST_ROWS:
+                even = found[-1] if found[-1].kernel == tied.kernel else tied
+                even = replace(even, rows=min(self.evidence.n, MOST_ROWS))
+                found += filter(None, [find_baseline(self.evidence, even)])
         return found, own is not None and (own.pressure > 5 or own.loss < close)

@@ -2,8 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from .._engines.engines import Engines
 from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, may_extend
 from .._files.atomic import PathLike
 from .._problem import folds
-from .._problem.folds import METRICS, Problem
+from .._problem.folds import HELD_OUT_ROWS, METRICS, Problem
 from .._problem.regions import Regions, find_regions, find_twins
 from .._problem.samples import Samples
 from .._runtime.progress import Progress, progress_bar
@@ -24,10 +25,13 @@ from .driver import Driver
 from .executors import make_runner
 from .grid import FINE, search_grid
 from .landscape import Landscape
+from .scout import scout
 
 # With gradients, the default gives up leave-one-out for five folds where it would take this many
 # times longer, and more than about a tenth of a second for each σ.
 DEAR_RATIO, DEAR_COST = 4, 2e10
+
+T = TypeVar("T")
 
 
 class HeldOut(NamedTuple):
@@ -85,6 +89,16 @@ class Search:
             ):
                 return pooled
         return problem
+
+    @staticmethod
+    def within_memory(problem: Problem, work: Callable[[Problem], T], rows: int = HELD_OUT_ROWS) -> T:
+        """Does ``work`` on the problem, or on a hold-out of ``rows`` if leave-one-out does not fit."""
+        try:
+            return work(problem)
+        except MemoryError:
+            if problem.groups is None:
+                raise
+        return work(problem.as_hold_out(rows))
 
     def _regions(self, problem: Problem, rows: Indices | slice) -> Regions | None:
         if (s := problem.samples).precomputed:
@@ -147,7 +161,9 @@ class Search:
             runner = make_runner(engines, self.executor, self.threads, self.checkpoint is not None)
             driver = Driver(engines, backend, extend, runner, opened[1], plan, advance)
             decade = math.trunc(math.log10(samples.lam_unit))
-            grid = search_grid(driver, sigmas, lams, regions[-1], decade, start)
+            free = sigmas is None and lams is None
+            grid = scout(driver, *start, self.threads) if start and free else None
+            grid = grid or search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:
             if np.isnan(grid.cells.error).all():
                 raise MemoryError(driver.refusal)

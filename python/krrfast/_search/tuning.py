@@ -37,6 +37,7 @@ class Wishes:
     learn_scales: bool
     learn_warps: bool
     plain: bool  # whether nothing is to be learned
+    learn_baseline: bool = False
 
     @classmethod
     def of(cls, e: Any, plain: bool, gradients: bool) -> Self:
@@ -59,6 +60,7 @@ class Wishes:
             scales and not plain,
             scales and warps and not plain,
             plain,
+            scales and is_auto(e.fit_intercept) and not plain,
         )
 
 
@@ -72,6 +74,7 @@ class Candidate:
     start: tuple[float, float] | None = None  # the σ and λ that it was learned with
     parameters: float = 0  # how many were learned beside those
     handicap: float = 1  # what its error is multiplied by, beside those of the others
+    baseline: Floats | None = None  # fixed intercepts, in place of fitted ones
 
 
 def _candidate(s: Samples, evidence: Evidence, trial: Trial, wishes: Wishes) -> Candidate:
@@ -83,7 +86,7 @@ def _candidate(s: Samples, evidence: Evidence, trial: Trial, wishes: Wishes) -> 
     warps[evidence.active] = trial.warps
     warp = Warp(warps, evidence.ranges) if warps.any() else None
     scales = _all_scales(s, evidence.active, lengths)
-    return Candidate(trial.kernel, scales, warp, (1, lam), max(trial.price - 2, 0))
+    return Candidate(trial.kernel, scales, warp, (1, lam), max(trial.price - 2, 0), 1, trial.baseline)
 
 
 def _slope_lengths(s: Samples) -> Floats:
@@ -122,7 +125,8 @@ def find_candidates(
             given = np.ones(s.x.shape[1]) if s.scales is None else s.scales
             s.require_length_scale(float(np.max(evidence.spreads / given[evidence.active])))
             fixed = None if wishes.learn_scales else given
-            trials, own = Learner(evidence, wishes.kernels, fixed, wishes.learn_warps, lams).learn()
+            learner = Learner(evidence, wishes.kernels, fixed, wishes.learn_warps, lams)
+            trials, own = learner.learn(wishes.learn_baseline)
             found = [_candidate(s, evidence, trial, wishes) for trial in trials]
             if own:
                 found.append(Candidate(wishes.kernels[0], None, handicap=OWN_UNITS))

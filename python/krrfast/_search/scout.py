@@ -1,0 +1,70 @@
+"""Sweeps of many rows: a part of them shows the valley, and all of them visit only that."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._engines.engines import Engines
+from .._problem.folds import Problem, shuffled
+from .checkpoint import Checkpoint
+from .driver import Driver
+from .executors import make_runner
+from .grid import Grid, is_exact, lowest_decade, search_along
+from .valley import Valley, walk
+
+# Scouting starts above so many rows: with noise, and without, where cells need double-double.
+MANY_ROWS = {False: 4000, True: 400}
+# The scout takes half the rows, up to this many. With more than this in all, they visit one cell.
+MOST_ROWS = 3000
+# Without noise, the best λ falls about as this power of the rows, and less does little harm.
+LAM_POWER = 6
+# More rows should not make the error this much larger. If they do, the part has missed something.
+SURPRISE = 1.25
+
+
+def _part(problem: Problem) -> Problem:
+    """Leave-one-out on whole groups, in an order that depends only on the points' ranks."""
+    s, rows = problem.samples, problem.folds[0][0]
+    groups = problem.twins.copy()
+    if problem.groups is not None:
+        groups[rows] = np.repeat(np.arange(len(problem.groups) - 1), np.diff(problem.groups))
+    rows = rows[np.lexsort(s.x[rows, :16].T[::-1])][shuffled(len(rows))]
+    firsts, numbers = np.unique(groups[rows], return_index=True, return_inverse=True)[1:]
+    rows = rows[np.argsort(firsts[numbers], kind="stable")]
+    return problem.within(np.sort(rows[: min(len(rows) // 2, MOST_ROWS)]), groups)
+
+
+def _walk(driver: Driver, sigma: float, lam: float, exact: bool) -> Valley:
+    def error(sigma: float, lam: float) -> float:
+        found = driver.evaluate(np.array([sigma]), np.array([lam])).error.item()
+        return math.inf if math.isnan(found) else max(found, driver.engines.core.floor)
+
+    return walk(error, sigma, lam, exact, _least(driver))
+
+
+def _least(driver: Driver) -> float:
+    s = driver.engines.problem.samples
+    return 10.0 ** lowest_decade(len(s.x), driver.extend) * float(s.weights.max())
+
+
+def scout(driver: Driver, sigma: float, lam: float, threads: int | None) -> Grid | None:
+    """From the likeliest σ and λ. None if a whole grid is cheap, or if no cell was vouched for."""
+    problem = driver.engines.problem
+    s = problem.samples
+    n, exact = len(s.x), is_exact(lam, s.lam_unit)
+    if n <= MANY_ROWS[exact] or len(problem.folds) > 1 or problem.rank or s.width > 1:
+        return None
+    engines = Engines(_part(problem))
+    runner = make_runner(engines, None, threads, False)
+    small = replace(driver, engines=engines, runner=runner, checkpoint=Checkpoint())
+    found = _walk(small, sigma, lam / 100**exact, exact)
+    if math.isinf(found.error):
+        return None
+    fall = 1 if found.noisy else (len(engines.problem.samples.x) / n) ** LAM_POWER
+    lam = max(found.lam * fall, _least(driver))
+    grid = search_along(driver, found.sigma, lam, n > MOST_ROWS)
+    if (grid.cells.error <= SURPRISE * found.error).any():
+        return grid
+    found = _walk(driver, found.sigma, found.lam, exact)
+    return None if math.isinf(found.error) else search_along(driver, *found[:2], n > MOST_ROWS)
