@@ -159,7 +159,9 @@ def calibrate_alone(model: Model, search: Search) -> Intervals:
     problem = replace(problem, samples=less(s, baseline_of(model)))
 
     def calibrated(posed: Problem) -> Intervals:
-        return calibrate(model, posed, search.held_out(posed, model.sigma, model.lam), 1, threads)[0]
+        return calibrate(model, posed, search.held_out(posed, model.sigma, model.lam), 1, threads)[
+            0
+        ]
 
     return search.within_memory(problem, calibrated, ENOUGH_SCORES)
 

@@ -1,10 +1,9 @@
 """From the data to the chosen model: candidates, a sweep for each, and an honest error."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,12 +27,18 @@ from .model import Model
 # All the rows strain a model more than a fold's did, so a cell at the edge of what can be vouched
 # for may be refused. Its neighbours are then tried, up to this many cells in all.
 MOST_REFITS = 20
-# The share of the mean square that each tuned parameter hides, times the rows: with noise, and
-# without, where a few rows carry the error. Both give 90% coverage on 30 to 300 rows of formulas.
-OPTIMISM = {False: 5, True: 10}
+# The share of the error that each tuned parameter hides, times the rows: with noise, and without.
+# There neighbours' residuals are correlated, so that only a fifth to a third of them count. Both
+# give 90% coverage on 30 to 300 rows of formulas.
+OPTIMISM = {False: 2, True: 5}
 
-# A candidate after its sweep, behind the error that it is judged by.
-_Swept: TypeAlias = tuple[float, Problem, Landscape, Candidate]
+
+class _Swept(NamedTuple):
+    error: float  # that it is judged by
+    problem: Problem
+    scan: Landscape
+    candidate: Candidate
+    held: HeldOut | None  # of the scan's only cell
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def _optimism(candidate: Candidate, scan: Landscape, n: int, lam_unit: float) ->
     """Each parameter that was fitted to the held-out rows makes them look a little better."""
     swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
     exact = candidate.start is not None and is_exact(candidate.start[1], lam_unit)
-    return math.sqrt(1 + OPTIMISM[exact] * (candidate.parameters + swept) / n)
+    return 1 + OPTIMISM[exact] * (candidate.parameters + swept) / n
 
 
 def _balanced(s: Samples) -> Samples:
@@ -100,23 +105,29 @@ def select(
 
     def sweep(posed: Problem, c: Candidate) -> _Swept:
         level = baseline if c.baseline is None else c.baseline
-        samples = replace(s, kernel=c.kernel, scales=c.scales, intercept=s.intercept and level is None)
+        samples = replace(
+            s, kernel=c.kernel, scales=c.scales, intercept=s.intercept and level is None
+        )
         samples = samples.warped(c.warp, search.threads) if c.warp else samples
         scored = less(samples, level) if wishes.plain else _balanced(less(samples, level))
-        (scan,) = search.run(replace(posed, samples=scored), c.start)
+        (scan,), held = search.run_and_keep(replace(posed, samples=scored), c.start)
         error = (
             scan.best.error * (c.handicap * _optimism(c, scan, n, s.lam_unit)) ** power
             if scan.reliable.any()
             else np.inf
         )
-        return error, replace(posed, samples=samples), scan, replace(c, baseline=level)
+        held = held if s.labels.shape[1] == 1 else None  # Several outputs were rescaled.
+        return _Swept(
+            error, replace(posed, samples=samples), scan, replace(c, baseline=level), held
+        )
 
     def choose(posed: Problem) -> _Swept:
-        return min((sweep(posed, c) for c in candidates), key=lambda found: found[0])
+        return min((sweep(posed, c) for c in candidates), key=lambda found: found.error)
 
     tuned = less(s, baseline)
     candidates = find_candidates(tuned, posed.twins, wishes, lams, search.threads, search.progress)
-    _, problem, scan, candidate = search.within_memory(posed, choose) if cv is None else choose(posed)
+    chosen = search.within_memory(posed, choose) if cv is None else choose(posed)
+    _, problem, scan, candidate, kept = chosen
     levelled = replace(problem, samples=less(problem.samples, candidate.baseline))
     best = scan.best
     if not candidate.start:
@@ -129,7 +140,7 @@ def select(
         try:
             at_cell = partial(fit, sigma=float(scan.sigmas[i]), lam=float(scan.lams[j]))
             model = fit_above(candidate.baseline, problem.samples, at_cell)
-            held = search.held_out(levelled, model.sigma, model.lam)
+            held = kept or search.held_out(levelled, model.sigma, model.lam)
         except NumericalError:
             if cell == cells[-1]:
                 raise

@@ -23,14 +23,15 @@ STEP, HALVINGS = 0.12, 3
 PROMISING = 0.85
 
 
-def find_baseline(evidence: Evidence, tied: Trial) -> Trial | None:
-    """A model with a fixed intercept, if that is clearly better than ``tied``.
+def find_baseline(evidence: Evidence, tied: Trial, best: Trial, rows: int) -> Trial | None:
+    """A model with a fixed intercept, if that is clearly better than ``best`` on so many rows.
 
     Its scales follow the features' ranges, which a sample of a box shows more exactly than it does
     their deviations.
     """
     if tied.kernel != "gaussian" or tied.log_scales.mean() > WIDEST:
         return None
+    tied = replace(tied, rows=rows, log_lam=min(tied.log_lam, best.log_lam))
     shape = -np.log(evidence.deviations(tied))
     shape += np.mean(tied.log_scales - shape)
 
@@ -38,7 +39,8 @@ def find_baseline(evidence: Evidence, tied: Trial) -> Trial | None:
     def at(shift: float) -> tuple[float, Floats]:
         return evidence.levelled(replace(tied, log_scales=shape + shift))
 
-    shift, ordinary = STEP * descend(lambda k: at(STEP * k)[0], 0, 1), evidence.error(tied)
+    shift = STEP * descend(lambda k: at(STEP * k)[0], 0, 1)
+    ordinary = evidence.error(replace(best, rows=rows))
     for step in STEP / 2 ** np.arange(1, HALVINGS + 1):
         if math.isinf(at(shift)[0]) or at(shift)[0] > PROMISING * ordinary:
             return None

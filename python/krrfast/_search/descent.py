@@ -45,7 +45,9 @@ def _softened(curvature: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Fl
         pull = curvature @ step
         if (bend := step @ pull) > max(step @ change, 0):
             seen = pull + min(0.8 * bend / (bend - step @ change), 1) * (change - pull)
-            curvature = curvature - np.outer(pull, pull) / bend + np.outer(seen, seen) / (step @ seen)
+            curvature = (
+                curvature - np.outer(pull, pull) / bend + np.outer(seen, seen) / (step @ seen)
+            )
     return curvature
 
 
@@ -111,7 +113,9 @@ class Descent:
         parts = [(scales, LEAST_SCALE, MOST_SCALE), (np.array([trial.log_lam]), least, most)]
         if self.warps:
             warps = strengths(trial.warps)
-            limits = np.where(warps == trial.warps, [[-np.inf], [np.inf]], self.evidence.strongest_logarithms)
+            limits = np.where(
+                warps == trial.warps, [[-np.inf], [np.inf]], self.evidence.strongest_logarithms
+            )
             parts.insert(1, (warps, *limits.clip(-_core.LARGEST_WARP, _core.LARGEST_WARP)))
         down, up = (np.concatenate([part[k] - part[0] for part in parts]) for k in (1, 2))
         return down, up
@@ -145,8 +149,11 @@ class Descent:
         """Without noise, a gain of a nat for each row makes errors e times smaller."""
         return max(least, SLIGHT[trial.extended] * self.rows * is_exact(math.exp(trial.log_lam)))
 
-    def run(self, start: Trial, steps: int, enough: float = 0.2) -> Trial:
-        """Stops after so many steps, or when one gains under ``enough`` nats, as it foresaw."""
+    def run(self, start: Trial, steps: int, enough: float = 0.2, goal: float = math.inf) -> Trial:
+        """Stops after so many steps, or when one gains under ``enough`` nats, as it foresaw.
+
+        It gives up if five times the gain that it foresees would not reach the total ``goal``.
+        """
         down, up = self._room(start)
         here = model = self._at(self._moved(start, np.zeros(len(up)).clip(down, up)))
         radius = FIRST_STEP
@@ -156,7 +163,7 @@ class Descent:
         for _ in range(steps):
             step, slight = self._step(model, radius), self._enough(here.trial, enough)
             foreseen = -(model.gradient + model.curvature @ step / 2) @ step
-            if 0 <= foreseen < slight / 4:
+            if 0 <= foreseen < max(slight / 4, (here.trial.total - goal) / 5):
                 break
             there = self._at(self._moved(here.trial, step)) if foreseen > 0 else here
             gain = here.trial.total - there.trial.total

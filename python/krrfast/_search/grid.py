@@ -53,10 +53,12 @@ CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1
 # How many rows are few: with noise, and without. On those, a wider search gained nothing on new
 # data, and only made the held-out errors flatter the model.
 FEW_ROWS, FEWEST_ROWS = 150, 64
-# Where cells may need double-double, which takes five times as long.
-DEEP = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-8, 4), range(-10, 0, 2), range(1, 5))
+# Where cells may need double-double, which takes five times as long. Below the likeliest λ the
+# error hardly changes, so two are enough. With more rows than these, a part of them goes first.
+DEEP = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(-5, 0, 4), range(0), range(0))
+DEEP_LAM, SCOUTED_ROWS = 1e-9, 400
 # Along σ alone, at the λ that a part of the rows has shown.
-LEAN = Pace(0.05, (1.25,), (1 / 1.25,), 0, 0, range(1), range(0), range(0))
+LEAN = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(1), range(0), range(0))
 
 
 def is_exact(lam: float, unit: float = 1.0) -> bool:
@@ -85,14 +87,16 @@ def _pace(driver: Driver, regions: Regions | None, decade: int) -> Pace:
     return COARSE if spans and once > 4e9 and twice > 1.8 * once else FINE
 
 
-def _pace_near(problem: Problem, lam: float) -> Pace:
-    s = problem.samples
-    rows = len(np.unique(problem.twins))
+def _pace_near(problem: Problem, lam: float, extend: bool) -> Pace:
+    s, rows = problem.samples, len(np.unique(problem.twins))
     if not is_exact(lam, s.lam_unit):
         return CLOSE if rows <= FEW_ROWS else NEAR
     if rows * s.width <= FEWEST_ROWS:
         return CLOSE
-    return DEEP if rows > FEW_ROWS and lam < _core.least_lambda(rows, False) * s.lam_unit else NEAR
+    # The likeliest λ is a guide only for the values of single rows.
+    guide = problem.groups is not None and len(problem.groups) > rows and s.width == 1
+    deep = FEW_ROWS < rows <= SCOUTED_ROWS and lam < DEEP_LAM * s.lam_unit and not problem.rank
+    return DEEP if guide and deep and extend else NEAR
 
 
 def lowest_decade(rows: int, extend: bool) -> int:
@@ -119,7 +123,7 @@ def search_grid(
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
     first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
     if start and pace is FINE:
-        pace = _pace_near(driver.engines.problem, start[1])
+        pace = _pace_near(driver.engines.problem, start[1], driver.extend)
         first = (
             start[0] * AROUND,
             pace.starting_lams(round(2 * math.log10(start[1])) / 2),
@@ -130,7 +134,9 @@ def search_grid(
         first[0] if sigmas is None else np.unique(sigmas),
         first[1] if lams is None else np.unique(lams),
     )
-    grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None else None)
+    if pace is DEEP and np.isnan(grid.cells.error).all():
+        return search_grid(driver, sigmas, lams, regions, decade, None)
+    grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None and pace.lower else None)
     return grid
 
 
@@ -164,7 +170,7 @@ class Grid:
                 continue
             if refinements == self.pace.refinements:
                 return
-            thorough = self.pace is not NEAR  # whose first grid is dense already
+            thorough = self.pace in (FINE, COARSE)  # The others' first grids are dense already.
             grew = sigmas and self._add(1, self._between(1, always=thorough and refinements == 0))
             if not (
                 (thorough and lam_decade is not None and self._add(2, self._between(2))) or grew

@@ -11,7 +11,7 @@ from .._problem.warps import LOGARITHMIC, strengths
 from .baseline import find_baseline
 from .descent import LEAST_LAM, MOST_LAM, Descent
 from .evidence import Evidence, Trial
-from .grid import FEWEST_ROWS, is_exact
+from .grid import FEW_ROWS, FEWEST_ROWS, is_exact
 
 # From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
 LENGTHS = {
@@ -37,6 +37,8 @@ STRAIGHT, STEEP = 0.2, 2.0
 # A loss that is lower by a nat for each row means errors that are e times smaller. A model that is
 # within this share of that may still win on held-out errors.
 CLOSE = 0.25
+# The nats that each eigenvalue below float64's least λ gains in double-double: from 3 to 10.
+RELEASE = 4
 # The nats that the best of a few models gains by luck.
 LUCK = 1.5
 # Where a common scale may start, by how much finer than the typical distance its logarithm is, and
@@ -98,7 +100,7 @@ class Learner:
             shift = LENGTHS[kernel] - LENGTHS[best.kernel]
             shift += 0.5 * math.log(self.d) * (kernel == "laplacian")
             trial = replace(best, kernel=kernel, log_scales=best.log_scales + shift)
-            trial = self.common.run(trial, 5, close / 4)
+            trial = self.common.run(trial, 5, close / 4, best.total + 3 * close)
             if trial.total < best.total + close * (3 if kernel == "laplacian" else 1):
                 trial = descent.run(trial, 8, 1)
             if trial.total < best.total - LUCK:
@@ -124,9 +126,8 @@ class Learner:
             if _akaike(start) < _akaike(best):
                 best, descent = start, stage
         if self.scales and self.warps and (bent := self._logarithms(start, stages[-1])):
-            # A logarithm can fit the bulk of the rows better at the cost of those at its steep end.
-            likelier = _akaike(bent) + LUCK < _akaike(best)
-            if likelier and self.evidence.error(bent) < self.evidence.error(best):
+            # It leaves few rows at its steep end, so it must gain 3% and not just more than luck.
+            if self._prospect(bent) + LUCK + 0.03 * bent.rows < self._prospect(best):
                 best, descent = bent, stages[-1]
         return best, descent
 
@@ -151,6 +152,10 @@ class Learner:
         low = trial.log_lam < math.log(2 * LEAST_LAM[False]) and trial.pressure > 0.5
         return low and self.free.log_lams[0] < trial.log_lam - 1
 
+    def _prospect(self, trial: Trial) -> float:
+        """Akaike's loss, less what double-double is expected to gain."""
+        return _akaike(trial) - RELEASE * trial.pressure * self._pressed(trial)
+
     def _polish(self, trial: Trial, descent: Descent) -> Trial:
         """On more rows, and in double-double where float64's least λ holds the model back."""
         rows = min(self.evidence.n, MOST_ROWS)
@@ -164,7 +169,9 @@ class Learner:
         if not self._pressed(trial) or trial.pressure < trial.rows / 100:
             return trial
         rows = max(descent.rows, rows // 2)
-        deeper = replace(descent, rows=rows).run(replace(trial, extended=True), 12, rows / 200)
+        # On a few hundred rows these steps are most of the time, and the last six gain only 5%.
+        steps = 6 if FEW_ROWS < self.evidence.n == descent.rows else 12
+        deeper = replace(descent, rows=rows).run(replace(trial, extended=True), steps, rows / 200)
         return deeper if math.isfinite(deeper.loss) else trial
 
     def learn(self, baseline: bool = False) -> tuple[list[Trial], bool]:
@@ -194,12 +201,11 @@ class Learner:
             return [replace(nothing, log_lam=math.log(30), rows=common.rows)], False
         close = best.loss + CLOSE * descent.rows
         found = [self._polish(best, descent)]
-        if not self.many and tied.loss < close and is_exact(math.exp(best.log_lam)):
+        if not self.many and is_exact(math.exp(best.log_lam)):
             # Without noise, a slight warp may spoil more than the likelihood shows.
-            if descent is not common:
+            if descent is not common and tied.loss < close:
                 found.append(self._polish(tied, common))
             if baseline and self.evidence.n > FEWEST_ROWS:
-                even = found[-1] if found[-1].kernel == tied.kernel else tied
-                even = replace(even, rows=min(self.evidence.n, MOST_ROWS))
-                found += filter(None, [find_baseline(self.evidence, even)])
+                rows = min(self.evidence.n, MOST_ROWS)
+                found += filter(None, [find_baseline(self.evidence, tied, found[0], rows)])
         return found, own is not None and (own.pressure > 5 or own.loss < close)

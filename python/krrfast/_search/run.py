@@ -91,7 +91,9 @@ class Search:
         return problem
 
     @staticmethod
-    def within_memory(problem: Problem, work: Callable[[Problem], T], rows: int = HELD_OUT_ROWS) -> T:
+    def within_memory(
+        problem: Problem, work: Callable[[Problem], T], rows: int = HELD_OUT_ROWS
+    ) -> T:
         """Does ``work`` on the problem, or on a hold-out of ``rows`` if leave-one-out does not fit."""
         try:
             return work(problem)
@@ -130,15 +132,16 @@ class Search:
                     f"the held-out errors at lam={lam:g} cannot be vouched for: raise it"
                 )
             )
-        rows = np.concatenate([fold[problem.groups is None] for fold in problem.folds])
-        sums = np.zeros((len(s.x), len(driver.kept)))
-        np.add.at(sums, rows, driver.kept.T)
-        counts = np.bincount(rows, minlength=len(s.x))
-        means = sums / np.where(counts, counts, np.nan)[:, np.newaxis]
-        return HeldOut(means[:, :-1], means[:, -1])
+        return _by_sample(problem, driver.kept)
 
     def run(self, problem: Problem, start: tuple[float, float] | None = None) -> list[Landscape]:
         """One landscape for each size of the problem. ``start`` is a σ and λ near the best."""
+        return self.run_and_keep(problem, start)[0]
+
+    def run_and_keep(
+        self, problem: Problem, start: tuple[float, float] | None
+    ) -> tuple[list[Landscape], HeldOut | None]:
+        """As `run`. A sweep so large that it visits one cell may give its residuals too."""
         sigmas = None if self.sigmas is None else as_grid(self.sigmas, "sigmas")
         lams = None if self.lams is None else as_grid(self.lams, "lams", allow_zero=True)
         extend, backend = may_extend(self.precision), as_choice(self.backend, "backend", BACKENDS)
@@ -162,7 +165,8 @@ class Search:
             driver = Driver(engines, backend, extend, runner, opened[1], plan, advance)
             decade = math.trunc(math.log10(samples.lam_unit))
             free = sigmas is None and lams is None
-            grid = scout(driver, *start, self.threads) if start and free else None
+            keep = self.checkpoint is None and backend in CORE_BACKENDS
+            grid = scout(driver, *start, self.threads, keep) if start and free else None
             grid = grid or search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:
             if np.isnan(grid.cells.error).all():
@@ -183,12 +187,23 @@ class Search:
             )
             for k in range(len(regions))
         ]
-        return landscapes
+        kept = grid.driver.kept
+        return landscapes, None if kept is None else _by_sample(problem, kept)
 
     def warn_about_best(self, scan: Landscape, depth: int = 0) -> None:
         """``depth`` counts the calls between the public function and the caller."""
         if doubt := _doubt(scan, automatic=self.sigmas is None):
             _warn(doubt, depth)
+
+
+def _by_sample(problem: Problem, kept: Floats) -> HeldOut:
+    n = len(problem.samples.x)
+    rows = np.concatenate([fold[problem.groups is None] for fold in problem.folds])
+    sums = np.zeros((n, len(kept)))
+    np.add.at(sums, rows, kept.T)
+    counts = np.bincount(rows, minlength=n)
+    means = sums / np.where(counts, counts, np.nan)[:, np.newaxis]
+    return HeldOut(means[:, :-1], means[:, -1])
 
 
 def _cost(problem: Problem, regions: Regions) -> float:

@@ -10,11 +10,11 @@ from .._problem.folds import Problem, shuffled
 from .checkpoint import Checkpoint
 from .driver import Driver
 from .executors import make_runner
-from .grid import Grid, is_exact, lowest_decade, search_along
-from .valley import Valley, walk
+from .grid import SCOUTED_ROWS, Grid, is_exact, lowest_decade, search_along
+from .valley import SIGMA_STEP, Valley, walk
 
 # Scouting starts above so many rows: with noise, and without, where cells need double-double.
-MANY_ROWS = {False: 4000, True: 400}
+MANY_ROWS = {False: 4000, True: SCOUTED_ROWS}
 # The scout takes half the rows, up to this many. With more than this in all, they visit one cell.
 MOST_ROWS = 3000
 # Without noise, the best λ falls about as this power of the rows, and less does little harm.
@@ -48,8 +48,11 @@ def _least(driver: Driver) -> float:
     return 10.0 ** lowest_decade(len(s.x), driver.extend) * float(s.weights.max())
 
 
-def scout(driver: Driver, sigma: float, lam: float, threads: int | None) -> Grid | None:
-    """From the likeliest σ and λ. None if a whole grid is cheap, or if no cell was vouched for."""
+def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: bool) -> Grid | None:
+    """From the likeliest σ and λ. None if a whole grid is cheap, or if no cell was vouched for.
+
+    With ``keep``, the driver of a grid of one cell has its residuals.
+    """
     problem = driver.engines.problem
     s = problem.samples
     n, exact = len(s.x), is_exact(lam, s.lam_unit)
@@ -63,8 +66,11 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None) -> Grid
         return None
     fall = 1 if found.noisy else (len(engines.problem.samples.x) / n) ** LAM_POWER
     lam = max(found.lam * fall, _least(driver))
-    grid = search_along(driver, found.sigma, lam, n > MOST_ROWS)
+    # The likeliest σ is as good a guess as the part's, so it stays among those that are compared.
+    alone, close = n > MOST_ROWS, abs(math.log(found.sigma / sigma)) < 1.1 * math.log(SIGMA_STEP)
+    last = replace(driver, keep=keep and alone)
+    grid = search_along(last, sigma if close and not alone else found.sigma, lam, alone)
     if (grid.cells.error <= SURPRISE * found.error).any():
         return grid
     found = _walk(driver, found.sigma, found.lam, exact)
-    return None if math.isinf(found.error) else search_along(driver, *found[:2], n > MOST_ROWS)
+    return None if math.isinf(found.error) else search_along(last, *found[:2], alone)

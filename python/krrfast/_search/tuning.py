@@ -86,7 +86,9 @@ def _candidate(s: Samples, evidence: Evidence, trial: Trial, wishes: Wishes) -> 
     warps[evidence.active] = trial.warps
     warp = Warp(warps, evidence.ranges) if warps.any() else None
     scales = _all_scales(s, evidence.active, lengths)
-    return Candidate(trial.kernel, scales, warp, (1, lam), max(trial.price - 2, 0), 1, trial.baseline)
+    return Candidate(
+        trial.kernel, scales, warp, (1, lam), max(trial.price - 2, 0), 1, trial.baseline
+    )
 
 
 def _slope_lengths(s: Samples) -> Floats:
