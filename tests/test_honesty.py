@@ -200,6 +200,19 @@ def test_an_update_equals_a_refit(rng, tmp_path, lam, with_gradients):
     assert_array_equal(model.predict(Z), before)
 
 
+def test_an_update_raises_a_chosen_lam_that_more_rows_would_not_bear(rng):
+    X, y = smooth_problem(rng, 400, 1)
+    model = kf.KernelRidgeCV(precision="double").fit(X[:20], y[:20])
+    with pytest.raises(kf.NumericalError):
+        kf.KernelRidge(**model.best_params_, precision="double").fit(
+            X, y, np.r_[np.ones(20), np.full(380, 100)]
+        )
+    lam = model.lam_
+    model.update(X[20:], y[20:], np.full(380, 100))
+    assert lam < model.lam_ < 1e-6
+    assert rmse(model, X, y) < 1e-4 * y.std()
+
+
 def test_an_update_starts_from_the_factor_that_the_fit_left(rng):
     """A factor of other points gives another model, so it must have been used."""
     X, y = smooth_problem(rng, 50)

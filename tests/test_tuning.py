@@ -14,6 +14,10 @@ from oracle import KERNELS, Exact, plain_kernel, plain_predict, smooth_problem, 
 
 import krrfast as kf
 from krrfast import _core
+from krrfast._problem.samples import as_samples
+from krrfast._problem.warps import strengths
+from krrfast._search import scout
+from krrfast._search.run import Search
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 INPUTS = Path(__file__).parent / "data/inputs"
@@ -37,7 +41,8 @@ def rmse(model, Z, yz):
 
 def scaled(u, parameters):
     log_scales, warps = np.split(parameters[:-1], 2)
-    x = np.expm1(warps * u) / warps
+    t = np.tanh(warps - 100) * (1 - 1e-9 * (warps < 50))
+    x = np.where(warps < 50, np.expm1(warps * u) / warps, -np.log1p(-t * u) / t)
     return x / x.std(axis=0) / np.exp(log_scales)
 
 
@@ -53,11 +58,14 @@ def written_out_loss(kernel, u, y, w, U, parameters):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(("n", "free", "extended"), [(9, 0, False), (101, 1, False), (51, 1, True)])
-def test_the_loss_and_its_gradient(rng, kernel, n, free, extended):
+@pytest.mark.parametrize(
+    ("n", "free", "extended", "family"),
+    [(9, 0, False, 0), (101, 1, False, 0), (51, 1, True, 0), (20, 1, False, 100)],
+)
+def test_the_loss_and_its_gradient(rng, kernel, n, free, extended, family):
     u, y = smooth_problem(rng, n, outputs=2, noise=0.05)
     w, U = rng.uniform(0.5, 2, n), np.ones((n, free))
-    parameters = np.r_[rng.normal(0.5, 0.3, 3), 0.7, -1.5, 1e-5, -5]
+    parameters = np.r_[rng.normal(0.5, 0.3, 3), np.add(family, [0.7, -1.5, 1e-5]), -5]
     call = (kernel, u, y, w, U if free else None, parameters, 2, extended)
     loss, gradient, curvature = _core.tuning_loss(*call, 2)
     assert loss == pytest.approx(written_out_loss(kernel, u, y, w, U, parameters), abs=1e-8)
@@ -132,11 +140,106 @@ def test_a_warp_is_the_stated_change_of_the_features(rng):
             kf.KernelRidge(**bad).fit(X, y)
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_logarithmic_warp_is_the_logarithm_of_the_distance_to_its_singularity(rng, side):
+    """On a range from 1 to 9, the singularity of strength log(9) / 2 lies at zero."""
+    r, z = np.r_[1, 9, rng.uniform(1, 9, 30)], np.array([-3, 0, 0.1, 0.2, 1, 5, 10, 12])
+
+    def warped(r):
+        inner = r.clip(1 / 8, 10)
+        return (5 * (np.log(inner) + (r - inner) / inner))[:, None]
+
+    y, X, Z = np.sin(r), side * r[:, None], side * z[:, None]
+    model = kf.KernelRidge(sigma=9, lam=1e-3, feature_warps=[100 - side * np.log(3)]).fit(X, y)
+    K, Kz = (plain_kernel(warped(x), warped(r), sigma=9) for x in (r, z))
+    assert_allclose(model.predict(Z), plain_predict(K, Kz, y, 1e-3), atol=1e-9)
+    slopes = (model.predict(Z + 1e-6) - model.predict(Z - 1e-6)) / 2e-6
+    assert_allclose(model.gradient(Z)[:, 0], slopes, atol=1e-5)
+
+
+def test_a_faint_singularity_beside_the_range_is_straightened(rng):
+    X = rng.uniform([10, 0], [500, 1], (1200, 2))
+    y = np.sin(3 * X[:, 1]) + 1e-3 * np.log(X[:, 0])
+    model, straight = (
+        kf.KernelRidgeCV(feature_warps=warps).fit(X[:200], y[:200]) for warps in ("auto", None)
+    )
+    assert model.feature_warps_[0] == pytest.approx(100 - np.log(50) / 2, abs=0.3)
+    assert rmse(model, X[200:], y[200:]) < rmse(straight, X[200:], y[200:]) / 10
+
+
+def test_bumps_on_a_level_do_as_well_as_if_the_level_were_zero(rng, tmp_path):
+    X, units = rng.uniform(-1, 1, (700, 3)), np.array([1, 100, 1e-3])
+    y = np.exp(-2 * ((X[:, None] - [[0.2, 0, 0.4], [-0.5, 0.3, 0]]) ** 2).sum(axis=2)) @ [1, -0.5]
+    plain = kf.KernelRidgeCV(**PLAIN).fit(X[:250], y[:250])
+    Z, yz = X[250:] * units, y[250:] + 40
+    model = kf.KernelRidgeCV().fit(X[:250] * units, y[:250] + 40)
+    assert model.intercept_ == pytest.approx(40, abs=1e-2)
+    assert rmse(model, Z, yz) < 1.15 * rmse(plain, X[250:], y[250:])
+    assert_allclose(model.held_out_predictions_, y[:250] + 40, atol=1e-2)
+    model.save(tmp_path / "model")
+    again = kf.KernelRidge(**model.best_params_).fit(X[:250] * units, y[:250] + 40)
+    for copy in (again, kf.load(tmp_path / "model")):
+        assert_array_equal(copy.predict(Z), model.predict(Z))
+
+
+@pytest.mark.parametrize("rank", [None, 20])
+def test_a_given_intercept_is_obeyed(rng, tmp_path, rank):
+    (X, y), levels = smooth_problem(rng, 60, outputs=2), np.array([3.0, -70])
+    kf.KernelRidge(sigma=1, lam=1e-3, rank=rank, fit_intercept=levels).fit(
+        X[:40], y[:40] + levels
+    ).save(tmp_path / "model")
+    model = kf.load(tmp_path / "model")
+    plain = kf.KernelRidge(sigma=1, lam=1e-3, rank=rank).fit(X[:40], y[:40])
+    assert_allclose(model.predict_interval(X), plain.predict_interval(X) + levels, atol=1e-8)
+    chosen = kf.KernelRidgeCV(sigmas=[1], lams=[1e-3], rank=rank, fit_intercept=[3, -70])
+    assert_allclose(chosen.fit(X[:40], y[:40] + levels).predict(X), model.predict(X))
+    if rank is None:
+        K = plain_kernel(X, X)
+        expected = plain_predict(K, K, y, 1e-3) + levels
+        assert_allclose(model.update(X[40:], y[40:] + levels).predict(X), expected, atol=1e-8)
+    with pytest.raises(ValueError, match="each of 2 outputs"):
+        kf.KernelRidge(fit_intercept=[1]).fit(X, y)
+
+
+def test_a_polynomial_is_found_from_few_more_rows_than_it_has_terms(rng):
+    X = rng.uniform(-1, 1, (240, 2))
+    y = np.cos(5 * np.arccos(X[:, 0])) + X[:, 0] * X[:, 1] ** 3  # 21 terms reach its degree.
+    assert rmse(kf.KernelRidgeCV().fit(X[:32], y[:32]), X[32:], y[32:]) < 0.01 * y.std()
+
+
+@pytest.mark.parametrize(
+    ("most", "wrong", "loss"), [(3000, False, 1.15), (300, False, 3), (300, True, 1.15)]
+)
+def test_a_scouted_sweep_comes_close_to_a_whole_one(rng, monkeypatch, most, wrong, loss):
+    """With noise in rows that the scout has not seen, λ must climb far."""
+    monkeypatch.setattr("krrfast._search.scout.MOST_ROWS", most)
+    X, y = smooth_problem(rng, 420, 4)
+    samples = as_samples(X, y, fit_intercept=True)
+    search = Search(metric="rmse")
+    problem = search.pose(samples, X, y, None, None, None)
+    if wrong:
+        y[~np.isin(np.arange(420), scout._part(problem).samples.kept)] += 1e-2 * rng.normal(
+            size=210
+        )
+        problem = search.pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)
+    (scan,), held = search.run_and_keep(problem, (1.5, 1e-10))
+    whole = kf.sweep(
+        X, y, [1, 1.5, 2.2], np.logspace(-16, -2, 15), fit_intercept=True, metric="rmse"
+    )
+    assert scan.lams.size == 1
+    assert scan.best.error < loss * whole.best.error
+    assert (held is None) == (most > 420) == (scan.sigmas.size > 1)
+    if held:
+        refit = kf.KernelRidge(sigma=scan.best.sigma, lam=scan.best.lam, fit_intercept=True)
+        expected = refit.fit(X[1:], y[1:]).predict(X[:1]) - y[0]
+        assert_allclose(held.residuals[0], expected, rtol=1e-2)
+
+
 def test_it_beats_the_plain_model_and_can_be_fitted_again(tmp_path):
     (X, y, _), (Z, yz, _) = bonds(60), bonds(500, 1)
     model = kf.KernelRidgeCV().fit(X, y)
     assert rmse(model, Z, yz) < rmse(kf.KernelRidgeCV(**PLAIN).fit(X, y), Z, yz) / 100
-    assert -2 < model.feature_warps_[0] < -0.8  # In exp(-r) or exp(-2 r), it is a polynomial.
+    assert -2 < strengths(model.feature_warps_)[0] < -0.8  # The short bonds are spread out.
     model.save(tmp_path / "model")
     copies = kf.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))
     for copy in (

@@ -44,8 +44,8 @@ struct Warped {
   double by_warp(double u, double w) const {
     if (w > kLogarithmic / 2) {
       const double t = std::tanh(w - kLogarithmic), z = t * u;
-      return (1 - t * t) *
-             (std::abs(z) < 1e-3 ? u * u * (0.5 + z * (2.0 / 3 + z * 0.75)) : (u * slope - value) / t);
+      return (1 - t * t) * (std::abs(z) < 1e-3 ? u * u * (0.5 + z * (2.0 / 3 + z * 0.75))
+                                               : (u * slope - value) / t);
     }
     const double z = w * u;
     return std::abs(z) < 1e-3 ? u * u * (0.5 + z * (1.0 / 3 + z / 8)) : (u * slope - value) / w;

@@ -19,6 +19,7 @@ from .._search.descent import LEAST_LAM
 from .._search.evidence import spreads_of
 from .._search.grid import is_exact
 from .._search.landscape import Landscape
+from .._search.learner import FEW_FEATURES
 from .._search.run import HeldOut, Search
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
@@ -28,8 +29,8 @@ from .model import Model
 # for may be refused. Its neighbours are then tried, up to this many cells in all.
 MOST_REFITS = 20
 # The share of the error that each tuned parameter hides, times the rows: with noise, and without.
-# There neighbours' residuals are correlated, so that only a fifth to a third of them count. Both
-# give 90% coverage on 30 to 300 rows of formulas.
+# There, on few features, neighbours' residuals are so correlated that only a fifth to a third of
+# them count. Both give 90% coverage on 30 to 300 rows of formulas.
 OPTIMISM = {False: 2, True: 5}
 
 
@@ -51,10 +52,11 @@ class Selection:
     error: float
 
 
-def _optimism(candidate: Candidate, scan: Landscape, n: int, lam_unit: float) -> float:
+def _optimism(candidate: Candidate, scan: Landscape, n: int, s: Samples) -> float:
     """Each parameter that was fitted to the held-out rows makes them look a little better."""
     swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
-    exact = candidate.start is not None and is_exact(candidate.start[1], lam_unit)
+    exact = candidate.start is not None and is_exact(candidate.start[1], s.lam_unit)
+    exact = exact and s.x.shape[1] <= FEW_FEATURES
     return 1 + OPTIMISM[exact] * (candidate.parameters + swept) / n
 
 
@@ -112,7 +114,7 @@ def select(
         scored = less(samples, level) if wishes.plain else _balanced(less(samples, level))
         (scan,), held = search.run_and_keep(replace(posed, samples=scored), c.start)
         error = (
-            scan.best.error * (c.handicap * _optimism(c, scan, n, s.lam_unit)) ** power
+            scan.best.error * (c.handicap * _optimism(c, scan, n, s)) ** power
             if scan.reliable.any()
             else np.inf
         )
@@ -145,7 +147,7 @@ def select(
             if cell == cells[-1]:
                 raise
             continue
-        optimism = _optimism(candidate, scan, n, s.lam_unit)
+        optimism = _optimism(candidate, scan, n, s)
         # The landscape's own error counts a row that is held out several times each time.
         error = float(scan.error[i, j])
         if not wishes.plain and s.labels.shape[1] > 1:

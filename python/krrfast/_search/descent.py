@@ -7,7 +7,7 @@ the steps of L-BFGS, and knows both what is left to gain and how many parameters
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,9 +42,9 @@ def _softened(curvature: Floats, secants: Sequence[tuple[Floats, Floats]]) -> Fl
     Powell's damping keeps a fifth of it, so it stays positive.
     """
     for step, change in secants:
-        pull = curvature @ step
-        if (bend := step @ pull) > max(step @ change, 0):
-            seen = pull + min(0.8 * bend / (bend - step @ change), 1) * (change - pull)
+        pull, found = curvature @ step, float(step @ change)
+        if (bend := float(step @ pull)) > max(found, 0):
+            seen = pull + min(0.8 * bend / (bend - found), 1) * (change - pull)
             curvature = (
                 curvature - np.outer(pull, pull) / bend + np.outer(seen, seen) / (step @ seen)
             )
@@ -74,7 +74,7 @@ class Descent:
         return float(self.evidence.loss(trial, self.rows)[0] + prior)
 
     def _at(self, trial: Trial) -> _Point:
-        """Scales have Student's tails, so that a feature that does not matter can go all the way."""
+        """Scales have Student's tails, so a feature that does not matter can go all the way."""
         loss, gradient, curvature = self.evidence.loss(trial, self.rows, 1 + self.warps)
         if not math.isfinite(loss + gradient.sum() + curvature.sum()):
             return _Point(
@@ -110,13 +110,15 @@ class Descent:
         scales = trial.log_scales
         if self.directions is not None:
             scales = np.full(self.directions.shape[1], scales.min())
+        parts: list[tuple[Floats, Any, Any]]
         parts = [(scales, LEAST_SCALE, MOST_SCALE), (np.array([trial.log_lam]), least, most)]
         if self.warps:
             warps = strengths(trial.warps)
             limits = np.where(
                 warps == trial.warps, [[-np.inf], [np.inf]], self.evidence.strongest_logarithms
             )
-            parts.insert(1, (warps, *limits.clip(-_core.LARGEST_WARP, _core.LARGEST_WARP)))
+            low, high = limits.clip(-_core.LARGEST_WARP, _core.LARGEST_WARP)
+            parts.insert(1, (warps, low, high))
         down, up = (np.concatenate([part[k] - part[0] for part in parts]) for k in (1, 2))
         return down, up
 

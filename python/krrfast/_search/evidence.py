@@ -145,27 +145,34 @@ class Evidence:
         """Of the warped features, in halves of their ranges."""
         return np.asarray(self._warped(trial).std(axis=0))
 
-    def _residuals(self, trial: Trial, labels: Floats, intercept: bool) -> Floats | None:
-        """Of leaving out each row, times the roots of the weights, if float64 vouches for them."""
+    def _residuals(
+        self, trial: Trial, labels: Floats, intercept: bool, deep: bool = False
+    ) -> Floats | None:
+        """Of leaving out each row, times the roots of the weights, if they can be vouched for."""
         self._tick()
         x, weights, rows = self._warped(trial), self._weights[self._order], np.arange(trial.rows)
         scales = np.exp(trial.log_scales) * x.std(axis=0)
         s = Samples(trial.kernel, scales, x, labels, weights[rows], intercept, rows, len(x))
-        lam = max(math.exp(trial.log_lam), LEAST_HELD_LAM * len(x) * s.weights.max())
-        search = Search(threads=self.threads, precision="double")
+        lam = max(math.exp(trial.log_lam), 0 if deep else LEAST_HELD_LAM * len(x) * s.weights.max())
+        search = Search(threads=self.threads, precision="auto" if deep else "double")
         try:
             held = search.held_out(leave_out(s, rows, rows, Loss.SQUARED), 1, lam)
         except (NumericalError, MemoryError):
             return None
         return np.asarray(held.residuals * np.sqrt(s.weights)[:, np.newaxis])
 
-    def error(self, trial: Trial) -> float:
-        """The root mean square of the leave-one-out residuals on the trial's rows, or infinity."""
-        found = self._residuals(trial, self._set(trial.rows, trial.extended)[1], self._intercept)
+    def error(self, trial: Trial, deep: bool = False) -> float:
+        """The root mean square of the leave-one-out residuals on the trial's rows, or infinity.
+
+        Unless ``deep``, λ is raised to where float64 serves.
+        """
+        found = self._residuals(
+            trial, self._set(trial.rows, trial.extended)[1], self._intercept, deep
+        )
         return math.inf if found is None else math.sqrt(np.mean(found**2))
 
     def levelled(self, trial: Trial) -> tuple[float, Floats]:
-        """As `error`, at the fixed intercepts that make it least, and those in the labels' units."""
+        """As `error`, at the fixed intercepts that make it least, and those in their own units."""
         labels, levels = self._set(trial.rows, trial.extended)[1], self._means.copy()
         found = self._residuals(trial, np.c_[labels, np.ones(len(labels))], False)
         if found is None or labels.shape[1] < np.count_nonzero(self._label_spreads):

@@ -33,6 +33,7 @@ class Pace:
     lams: range
     lower: range  # the steps that are added below the lowest λ
     higher: range
+    lam_gain: float = 0  # if not zero, λ grows only where the error falls by this at the edge
 
     def starting_lams(self, decade: float) -> Floats:
         grid: Floats = 10.0 ** (decade + np.array(self.lams) / 2)
@@ -49,13 +50,13 @@ COARSE = Pace(0.05, (2,), (1 / 2,), 2, 1, range(-22, -9, 6), range(-4, -3), rang
 NEAR = Pace(0.05, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-10, 0, 2), range(1, 5))
 # The same for a few noisy rows, whose held-out errors differ by a sixth by luck. Following those
 # far from the likeliest λ gave test errors that were 2 to 10% larger.
-CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1, 3))
+CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1, 3), 0.15)
 # How many rows are few: with noise, and without. On those, a wider search gained nothing on new
 # data, and only made the held-out errors flatter the model.
 FEW_ROWS, FEWEST_ROWS = 150, 64
 # Where cells may need double-double, which takes five times as long. Below the likeliest λ the
 # error hardly changes, so two are enough. With more rows than these, a part of them goes first.
-DEEP = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(-5, 0, 4), range(0), range(0))
+DEEP = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(-5, 0, 4), range(-4, -3), range(4, 5), 0.3)
 DEEP_LAM, SCOUTED_ROWS = 1e-9, 400
 # Along σ alone, at the λ that a part of the rows has shown.
 LEAN = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(1), range(0), range(0))
@@ -136,7 +137,7 @@ def search_grid(
     )
     if pace is DEEP and np.isnan(grid.cells.error).all():
         return search_grid(driver, sigmas, lams, regions, decade, None)
-    grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None and pace.lower else None)
+    grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None else None)
     return grid
 
 
@@ -180,8 +181,8 @@ class Grid:
 
     def _lower_lam_helps(self, lowest: float) -> bool:
         """Whether the best λ is near the low edge, or the error drops again far beyond it."""
-        if self.pace is CLOSE:
-            return self._falls_toward(2, 0, self.pace.gain)
+        if self.pace.lam_gain:
+            return self._falls_toward(2, 0, self.pace.lam_gain)
         near = self.lams < 40 * self.lams[0]  # Held-out errors wiggle over about 1.5 decades of λ.
         if any(p[near].min() < p[~near].min() - self.pace.gain for p in self._profiles(2)):
             return True
@@ -202,7 +203,10 @@ class Grid:
         """For each size, log of the least error along σ (axis 1) or λ (axis 2)."""
         error = np.where(np.isnan(self.cells.error), np.inf, self.cells.error)
         profiles = np.log(np.maximum(error.min(axis=3 - axis), max(self._floor, 1e-300)))
-        return [profile for profile in profiles if len(profile) > 2 and profile.min() < np.inf]
+        fewest = 2 if self.pace is DEEP else 3
+        return [
+            profile for profile in profiles if len(profile) >= fewest and profile.min() < np.inf
+        ]
 
     def _falls_toward(self, axis: int, end: int, gain: float) -> bool:
         inner = 1 if end == 0 else -2
@@ -217,8 +221,8 @@ class Grid:
         low, high = np.round(2 * np.log10(self.lams[[0, -1]]))
         lowest, steps = decade + self._lowest, []
         if low > 2 * lowest and self._lower_lam_helps(10.0**lowest):
-            steps += [low + step for step in self.pace.lower]
-        if self._falls_toward(2, -1, self.pace.gain):
+            steps += sorted({max(low + step, 2 * lowest) for step in self.pace.lower})
+        if self._falls_toward(2, -1, self.pace.lam_gain or self.pace.gain):
             steps += [high + step for step in self.pace.higher]
         exponents = np.array(steps) / 2
         return list(10.0 ** exponents[(exponents >= lowest) & (exponents <= decade + HIGHEST_LAM)])

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._base.checks import Floats
 from .._problem.warps import LOGARITHMIC, strengths
-from .baseline import find_baseline
 from .descent import LEAST_LAM, MOST_LAM, Descent
 from .evidence import Evidence, Trial
-from .grid import FEW_ROWS, FEWEST_ROWS, is_exact
+from .grid import FEW_ROWS, is_exact
+from .rivals import find_baseline, find_polynomial
 
 # From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
 LENGTHS = {
@@ -37,8 +37,6 @@ STRAIGHT, STEEP = 0.2, 2.0
 # A loss that is lower by a nat for each row means errors that are e times smaller. A model that is
 # within this share of that may still win on held-out errors.
 CLOSE = 0.25
-# The nats that each eigenvalue below float64's least λ gains in double-double: from 3 to 10.
-RELEASE = 4
 # The nats that the best of a few models gains by luck.
 LUCK = 1.5
 # Where a common scale may start, by how much finer than the typical distance its logarithm is, and
@@ -126,15 +124,16 @@ class Learner:
             if _akaike(start) < _akaike(best):
                 best, descent = start, stage
         if self.scales and self.warps and (bent := self._logarithms(start, stages[-1])):
-            # It leaves few rows at its steep end, so it must gain 3% and not just more than luck.
-            if self._prospect(bent) + LUCK + 0.03 * bent.rows < self._prospect(best):
+            # The steeper it is, the fewer rows lie at that end, where the likelihood hardly looks.
+            margin = LUCK + bent.rows * (0.03 + 0.1 * np.abs(strengths(bent.warps)).max())
+            if _akaike(bent) + margin < _akaike(best):
                 best, descent = bent, stages[-1]
         return best, descent
 
     def _logarithms(self, trial: Trial, descent: Descent) -> Trial | None:
         """With logarithms in place of the exponentials, and steep ones where they help.
 
-        A singularity beside the range shows in few rows, so no descent from a straight line finds it.
+        A singularity beside the range shows in few rows, so no descent from no warp finds it.
         """
         curved, least = np.abs(trial.warps) > STRAIGHT, descent.total(trial)
         order, found = np.argsort(trial.log_scales, kind="stable")[:FEW_FEATURES], trial.warps
@@ -151,10 +150,6 @@ class Learner:
         """Whether eigenvalues lie below float64's least λ, and less is allowed."""
         low = trial.log_lam < math.log(2 * LEAST_LAM[False]) and trial.pressure > 0.5
         return low and self.free.log_lams[0] < trial.log_lam - 1
-
-    def _prospect(self, trial: Trial) -> float:
-        """Akaike's loss, less what double-double is expected to gain."""
-        return _akaike(trial) - RELEASE * trial.pressure * self._pressed(trial)
 
     def _polish(self, trial: Trial, descent: Descent) -> Trial:
         """On more rows, and in double-double where float64's least λ holds the model back."""
@@ -205,7 +200,9 @@ class Learner:
             # Without noise, a slight warp may spoil more than the likelihood shows.
             if descent is not common and tied.loss < close:
                 found.append(self._polish(tied, common))
-            if baseline and self.evidence.n > FEWEST_ROWS:
+            if baseline:
                 rows = min(self.evidence.n, MOST_ROWS)
                 found += filter(None, [find_baseline(self.evidence, tied, found[0], rows)])
+        if self.evidence.n <= FEW_ROWS and not self.many and self.free.log_lams[0] == -math.inf:
+            found += filter(None, [find_polynomial(self.evidence, tied, found[0])])
         return found, own is not None and (own.pressure > 5 or own.loss < close)

@@ -94,7 +94,7 @@ class Search:
     def within_memory(
         problem: Problem, work: Callable[[Problem], T], rows: int = HELD_OUT_ROWS
     ) -> T:
-        """Does ``work`` on the problem, or on a hold-out of ``rows`` if leave-one-out does not fit."""
+        """Does ``work``, with a hold-out of ``rows`` if leave-one-out does not fit."""
         try:
             return work(problem)
         except MemoryError:

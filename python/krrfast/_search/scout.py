@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -35,12 +36,13 @@ def _part(problem: Problem) -> Problem:
     return problem.within(np.sort(rows[: min(len(rows) // 2, MOST_ROWS)]), groups)
 
 
-def _walk(driver: Driver, sigma: float, lam: float, exact: bool) -> Valley:
-    def error(sigma: float, lam: float) -> float:
-        found = driver.evaluate(np.array([sigma]), np.array([lam])).error.item()
-        return math.inf if math.isnan(found) else max(found, driver.engines.core.floor)
+def _error(driver: Driver, sigma: float, lam: float) -> float:
+    found = driver.evaluate(np.array([sigma]), np.array([lam])).error.item()
+    return math.inf if math.isnan(found) else max(float(found), driver.engines.core.floor)
 
-    return walk(error, sigma, lam, exact, _least(driver))
+
+def _walk(driver: Driver, sigma: float, lam: float, exact: bool) -> Valley:
+    return walk(partial(_error, driver), sigma, lam, exact, _least(driver))
 
 
 def _least(driver: Driver) -> float:
@@ -64,8 +66,11 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
     found = _walk(small, sigma, lam / 100**exact, exact)
     if math.isinf(found.error):
         return None
-    fall = 1 if found.noisy else (len(engines.problem.samples.x) / n) ** LAM_POWER
+    fall = (len(engines.problem.samples.x) / n) ** LAM_POWER if exact else 1
     lam = max(found.lam * fall, _least(driver))
+    if exact and found.rises:  # That is slight noise, or a wiggle that more rows will pass.
+        lams = (max(found.lam, lam), max(lam / 100, _least(driver)))
+        lam = min(lams, key=partial(_error, driver, found.sigma))
     # The likeliest σ is as good a guess as the part's, so it stays among those that are compared.
     alone, close = n > MOST_ROWS, abs(math.log(found.sigma / sigma)) < 1.1 * math.log(SIGMA_STEP)
     last = replace(driver, keep=keep and alone)

@@ -21,7 +21,7 @@ class Valley(NamedTuple):
     sigma: float
     lam: float
     error: float  # infinite if no cell could be vouched for
-    noisy: bool  # whether a smaller λ is clearly worse
+    rises: bool  # whether a smaller λ is clearly worse
 
 
 def descend(error: Callable[[int], float], start: int, gain: float = GAIN) -> int:
@@ -38,7 +38,7 @@ def descend(error: Callable[[int], float], start: int, gain: float = GAIN) -> in
 def walk(
     error: Callable[[float, float], float], sigma: float, lam: float, exact: bool, least: float
 ) -> Valley:
-    """From near the valley. ``error`` is infinite where it is unknown, and λ stays above ``least``."""
+    """From near the valley, with λ above ``least``. ``error`` is infinite where it is unknown."""
     known = cache(error)
 
     def cell(i: float, j: int) -> tuple[float, float]:
@@ -49,11 +49,11 @@ def walk(
 
     i = j = 0
     for _ in range(MOST_TURNS):
-        j, before = descend(lambda k: at(i, k), j), i  # noqa: B023
+        j, before = descend(lambda k: at(i, k), j), i
         if (i := descend(lambda k: at(k, j), i)) == before:  # noqa: B023
             break
     low, middle, high = (at(i + k, j) for k in (-1, 0, 1))
     between = i + math.copysign(0.5, low - high)
     # The error may dip between two σ only if it rises steeply beside them.
     place = between if max(low, high) > 1.5 * middle and at(between, j) < middle else i
-    return Valley(*cell(place, j), at(place, j), not exact or GAIN**4 * at(i, j - 1) > middle)
+    return Valley(*cell(place, j), at(place, j), at(i, j - 1) > 1.25 * middle)
