@@ -208,7 +208,7 @@ def test_a_polynomial_is_found_from_few_more_rows_than_it_has_terms(rng):
 
 
 @pytest.mark.parametrize(
-    ("most", "wrong", "loss"), [(3000, False, 1.15), (300, False, 3), (300, True, 1.15)]
+    ("most", "wrong", "loss"), [(3000, False, 1.15), (200, False, 3), (200, True, 1.15)]
 )
 def test_a_scouted_sweep_comes_close_to_a_whole_one(rng, monkeypatch, most, wrong, loss):
     """With noise in rows that the scout has not seen, λ must climb far."""
@@ -219,7 +219,7 @@ def test_a_scouted_sweep_comes_close_to_a_whole_one(rng, monkeypatch, most, wron
     problem = search.pose(samples, X, y, None, None, None)
     if wrong:
         y[~np.isin(np.arange(420), scout._part(problem).samples.kept)] += 1e-2 * rng.normal(
-            size=210
+            size=220
         )
         problem = search.pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)
     (scan,), held = search.run_and_keep(problem, (1.5, 1e-10))

@@ -62,6 +62,8 @@ class Descent:
     # If not None, the log scales move only along its columns, and keep their prior.
     directions: Floats | None = None
     warps: bool = False
+    # Whether to stop at a slight gain. With many parameters, slight gains add up.
+    hasty: bool = False
 
     @property
     def _stiffness(self) -> Floats:
@@ -149,7 +151,8 @@ class Descent:
 
     def _enough(self, trial: Trial, least: float) -> float:
         """Without noise, a gain of a nat for each row makes errors e times smaller."""
-        return max(least, SLIGHT[trial.extended] * self.rows * is_exact(math.exp(trial.log_lam)))
+        hasty = self.hasty and is_exact(math.exp(trial.log_lam))
+        return max(least, SLIGHT[trial.extended] * self.rows * hasty)
 
     def run(self, start: Trial, steps: int, enough: float = 0.2, goal: float = math.inf) -> Trial:
         """Stops after so many steps, or when one gains under ``enough`` nats, as it foresaw.

@@ -68,7 +68,8 @@ class Learner:
         own -= own.min()
         self.own = np.round((own + 0.5 * np.log(np.mean(np.exp(-2 * own)))) * 2**24) / 2**24
         rows = evidence.n if 3 * evidence.n <= 4 * FIRST_ROWS else FIRST_ROWS
-        self.free = Descent(evidence, rows, evidence.log_bulk if self.scales else self.own)
+        centre = evidence.log_bulk if self.scales else self.own
+        self.free = Descent(evidence, rows, centre, hasty=not self.many)
         if lams is not None:
             ends = np.log(np.maximum([lams.min(), lams.max()], 1e-300) / evidence.weight_unit)
             self.free = replace(self.free, log_lams=(ends[0], ends[1]))

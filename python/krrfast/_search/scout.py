@@ -16,7 +16,8 @@ from .valley import SIGMA_STEP, Valley, walk
 
 # Scouting starts above so many rows: with noise, and without, where cells need double-double.
 MANY_ROWS = {False: 4000, True: SCOUTED_ROWS}
-# The scout takes half the rows, up to this many. With more than this in all, they visit one cell.
+# The scout takes half the rows, up to this many. With more than this in all, or twice as many
+# where float64 serves, they visit one cell.
 MOST_ROWS = 3000
 # Without noise, the best λ falls about as this power of the rows, and less does little harm.
 LAM_POWER = 6
@@ -76,6 +77,7 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
     last = replace(driver, keep=keep and alone)
     grid = search_along(last, sigma if close and not alone else found.sigma, lam, alone)
     if (grid.cells.error <= SURPRISE * found.error).any():
-        return grid
+        cheap = alone and n <= 2 * MOST_ROWS and not grid.cells.extended.any()
+        return search_along(driver, found.sigma, lam, False) if cheap else grid
     found = _walk(driver, found.sigma, found.lam, exact)
     return None if math.isinf(found.error) else search_along(last, *found[:2], alone)
