@@ -199,7 +199,8 @@ class Learner:
         found = [self._polish(best, descent)]
         if not self.many and is_exact(math.exp(best.log_lam)):
             # Without noise, a slight warp may spoil more than the likelihood shows.
-            if descent is not common and tied.loss < close:
+            doubtful = descent.warps or (descent is not common and not found[0].extended)
+            if doubtful and tied.loss < close:
                 found.append(self._polish(tied, common))
             if baseline:
                 rows = min(self.evidence.n, MOST_ROWS)
