@@ -389,7 +389,7 @@ def test_tuning_keeps_to_float64_when_asked(rng):
 
 
 def test_densities_in_their_own_units():
-    train, test = kf.datasets.box(100), kf.datasets.box(200, seed=1)
+    train, test = kf.datasets.box(100, n_grid=200), kf.datasets.box(200, n_grid=200, seed=1)
     plain = kf.KernelRidgeCV(kernel="gaussian", feature_scales=None, fit_intercept=False)
     tuned, plain = (
         np.abs(model.fit(train.X, train.y).predict(test.X) - test.y).mean()

@@ -59,7 +59,12 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
     problem = driver.engines.problem
     s = problem.samples
     n, exact = len(s.x), is_exact(lam, s.lam_unit)
-    if n <= MANY_ROWS[exact and driver.extend] or len(problem.folds) > 1 or problem.rank or s.width > 1:
+    if (
+        n <= MANY_ROWS[exact and driver.extend]
+        or len(problem.folds) > 1
+        or problem.rank
+        or s.width > 1
+    ):
         return None
     engines = Engines(_part(problem))
     runner = make_runner(engines, None, threads, False)
