@@ -7,19 +7,9 @@ import contextlib
 import functools
 import io
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-
-
-class Frames(NamedTuple):
-    """In Å and kcal/mol."""
-
-    numbers: Any
-    positions: Any
-    energies: Any
-    forces: Any
-
 
 Predictor = Callable[[Any], tuple[Any, Any]]
 
@@ -32,12 +22,13 @@ def _trainer() -> Any:
     return GDMLTrain()
 
 
-def sgdml(frames: Frames) -> Callable[[float], Predictor]:
+def sgdml(frames: Any) -> Callable[[float], Predictor]:
     """Symmetries are found beforehand, so they are not timed."""
     trainer = _trainer()
     from sgdml.predict import GDMLPredict
 
-    data = dict(zip("zREF", frames, strict=True), name=np.array("a"), theory=np.array("b"))
+    data = {"z": frames.numbers, "R": frames.positions, "E": frames.energies, "F": frames.forces}
+    data |= {"name": np.array("molecule"), "theory": np.array("DFT")}
     other = {**data, "R": data["R"] + 1}  # It wants validation frames, which training never reads.
     task = trainer.create_task(data, len(frames.positions), other, 1, sig=1)
 
@@ -48,7 +39,7 @@ def sgdml(frames: Frames) -> Callable[[float], Predictor]:
     return train
 
 
-def fchl19(frames: Frames) -> Callable[[float], Predictor]:
+def fchl19(frames: Any) -> Callable[[float], Predictor]:
     from kernelforge.models import LocalKRRModel
 
     numbers = frames.numbers.astype(np.int32)
@@ -56,7 +47,12 @@ def fchl19(frames: Frames) -> Callable[[float], Predictor]:
     def train(sigma: float) -> Predictor:
         model = LocalKRRModel(sigma=sigma, elements=np.unique(numbers).tolist())
         with contextlib.redirect_stdout(io.StringIO()):
-            model.fit(list(frames.positions), [numbers] * len(frames.positions), *frames[2:])
+            model.fit(
+                list(frames.positions),
+                [numbers] * len(frames.positions),
+                frames.energies,
+                frames.forces,
+            )
         return lambda positions: model.predict(list(positions), [numbers] * len(positions))
 
     return train

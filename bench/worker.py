@@ -16,7 +16,7 @@ from harness import Contender
 from workloads import WORKLOADS
 
 
-def _status_bytes(name: str) -> float:
+def status_bytes(name: str) -> float:
     path = Path("/proc/self/status")
     found = re.search(rf"{name}:\s*(\d+)", path.read_text()) if path.exists() else None
     return 1024.0 * int(found[1]) if found else np.nan
@@ -34,9 +34,9 @@ def first_call() -> tuple[Any, float, float]:
     """The answer, how far memory rose above its level before the call, and the time."""
     if os.access("/proc/self/clear_refs", os.W_OK):
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, start = _status_bytes("VmRSS"), time.perf_counter()
+    before, start = status_bytes("VmRSS"), time.perf_counter()
     answer = _state["call"]()
-    return answer, _status_bytes("VmHWM") - before, time.perf_counter() - start
+    return answer, status_bytes("VmHWM") - before, time.perf_counter() - start
 
 
 def timed_round() -> None:

@@ -1,7 +1,7 @@
 """Samples of everything that krrfast saves, and what each of them must answer.
 
 With a release installed, `python tests/released.py FOLDER` writes that release's samples.
-`data/format1` comes from version 0.1.0, commit 46201e1.
+`data/format1` comes from version 0.1.0, commit 46201e1, and `data/format2` from commit 9f63a36.
 """
 
 import pickle

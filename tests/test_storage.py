@@ -113,7 +113,7 @@ def test_damaged_and_foreign_files(rng, tmp_path):
 
 def test_a_newer_file(tmp_path):
     with zipfile.ZipFile(tmp_path / "new", "w") as archive:
-        archive.writestr("krrfast.json", json.dumps({"format": 3, "kind": "Landscape"}))
+        archive.writestr("krrfast.json", json.dumps({"format": 4, "kind": "Landscape"}))
     with pytest.raises(ValueError, match="newer krrfast"):
         kf.load(tmp_path / "new")
 

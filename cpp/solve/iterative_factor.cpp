@@ -37,11 +37,11 @@ Convergence converge(const Operator<T>& apply, const Operator<T>& precondition, 
   // A fifth of the promise. Double-double is called for where errors are unusually small.
   const double tolerance = kIsExtended<T> ? 1e-5 : 1e-3;
   double worst = 0;
-  const auto done = [&](const Descent& descent, View<T>) {
+  const auto done = [&](Descent& descent, View<T>) {
     const int steps = descent.iterations;
-    bool converged = steps >= window;
+    bool converged = steps >= window, probed = converged;
     worst = 0;
-    for (Index r = 0; r < rhs.rows; ++r) {
+    for (Index r = 0; r < descent.active; ++r) {
       const std::vector<double>& gains = descent.gains[r];
       const auto recent = gains.end() - std::min(steps, std::max(window, steps / 4));
       const double error = std::sqrt(std::accumulate(recent, gains.end(), 0.0));
@@ -50,10 +50,12 @@ Convergence converge(const Operator<T>& apply, const Operator<T>& precondition, 
           r >= first_probe
               ? 0.1 * std::sqrt(std::accumulate(gains.begin(), recent, 0.0))
               : tolerance * descent.quotient * typical_size(x.rounded().row_range(r, 1));
-      converged &= error <= allowed;
+      (r >= first_probe ? probed : converged) &= error <= allowed;
       if (r < outputs) worst = std::max(worst, error);
     }
-    return converged;
+    // The probes are done long before the rest, and most of the work of a step is theirs.
+    if (probed) descent.active = std::min(descent.active, first_probe);
+    return converged && probed;
   };
   const Descent descent = conjugate_gradients<T>(apply, precondition, rhs, x, kMaxIterations, done);
   return {descent.iterations, descent.converged, worst};

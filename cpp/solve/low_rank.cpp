@@ -10,6 +10,10 @@ namespace {
 /// Rows of F that stay in the second-level cache at the usual ranks.
 constexpr Index kChunk = 256;
 
+/// A few vectors do little work on each entry of a large F, which then must come from memory in
+/// long stretches of its columns, and without being copied.
+constexpr Index kFewVectors = 8, kLargeEntries = 1 << 22, kStretch = 2048;
+
 }  // namespace
 
 template <class T>
@@ -62,7 +66,29 @@ Matrix<T> LowRankFactor<T>::sum_over_rows(Index height, Term term) const {
 }
 
 template <class T>
+bool LowRankFactor<T>::streams(Index vectors) const {
+  return vectors <= kFewVectors && n_ * features_.cols >= kLargeEntries &&
+         is_run(training_.rows.data(), n_);
+}
+
+template <class T>
 Matrix<T> LowRankFactor<T>::project(View<T> x) const {
+  if (streams(x.rows)) {
+    const Matrix<T> columns = copy_as<T>(x.t());
+    scale_rows<T>(training_.roots, columns);
+    auto sums = Matrix<T>::zeros(x.rows, features_.cols);
+    parallel_chunks(sums.cols, 16, [&](Index first, Index count) {
+      for (Index i = 0; i < n_; i += 4 * kStretch) {
+        const View<T> part = columns.row_range(i, 4 * kStretch);
+        for (Index j = first; j < first + count; ++j) {
+          const View<T> feature = features_.block(training_.rows[i], j, part.rows, 1);
+          for (Index r = 0; r < x.rows; ++r)
+            sums.set(r, j, sums(r, j) + dot(feature, part.col_range(r, 1)));
+        }
+      }
+    });
+    return sums;
+  }
   return sum_over_rows(x.rows, [&](View<T> sum, Index first, View<T> block) {
     multiply(sum, Update::kAdd, x.col_range(first, block.rows), block);
   });
@@ -71,6 +97,26 @@ Matrix<T> LowRankFactor<T>::project(View<T> x) const {
 template <class T>
 Matrix<T> LowRankFactor<T>::expand(View<T> w) const {
   Matrix<T> out(n_, w.rows);
+  if (streams(w.rows)) {
+    parallel_chunks(n_, kStretch, [&](Index first, Index count) {
+      const View<T> part = out.row_range(first, count);
+      fill(part, 0.0);
+      for (Index j = 0; j < w.cols; j += 8) {
+        const View<T> some =
+            features_.block(training_.rows[first], j, count, std::min<Index>(8, w.cols - j));
+        for_lanes(count, [&](Index i, auto lanes) {
+          for (Index r = 0; r < w.rows; ++r) {
+            Lanes<T> sum = load(part, i, r, lanes);
+            for (Index k = 0; k < some.cols; ++k)
+              accumulate(sum, load(some, i, k, lanes), splat(w(r, j + k)));
+            store(part, i, r, settle(sum), lanes);
+          }
+        });
+      }
+      scale_rows<T>(training_.roots.row_range(first, count), part);
+    });
+    return out;
+  }
   parallel_chunks(n_, 192, [&](Index first, Index count) {
     Matrix<T> buffer;
     multiply<T>(out.row_range(first, count), Update::kAssign, block(first, count, w.cols, buffer),

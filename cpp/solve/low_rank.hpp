@@ -44,6 +44,7 @@ class LowRankFactor final : public Factor<T> {
   /// Some rows of S F by its first columns. They are copied into `buffer` unless they can be read
   /// where they are.
   View<T> block(Index first, Index count, Index columns, Matrix<T>& buffer) const;
+  bool streams(Index vectors) const;
   template <class Term>
   Matrix<T> sum_over_rows(Index height, Term term) const;
 

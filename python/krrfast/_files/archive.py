@@ -15,7 +15,7 @@ from .atomic import PathLike, atomic_write
 
 Record: TypeAlias = dict[str, Any]
 
-FORMAT = 2
+FORMAT = 3
 HEADER = "krrfast.json"
 # No deflated stream grows by more than this.
 MOST_INFLATION = 1032

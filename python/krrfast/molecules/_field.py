@@ -61,12 +61,12 @@ class ForceField:
 
     - ``numbers_``: the atomic numbers, in the order that geometries must have.
     - ``best_params_``: the first four arguments. With them a fit gives this model without a search.
-    - ``landscape_``: the root mean square error of a force component over σ and λ, on held-out
-      frames. Without forces it is that of the energy.
-    - ``error_``: its least value. ``force_error_`` and ``energy_error_`` are those of the two kinds
-      of label in that cell, or None for a kind that the held-out frames lack.
-    - ``split_``: the numbers of the frames that those were trained on, and of those held out.
-      These five are None if nothing was left to choose.
+    - ``split_``: the numbers of the frames to train on and of those held out, for what follows.
+    - ``landscape_``: the root mean square error of a force component over σ and λ, or without
+      forces that of the energy. It trains on the first of those frames, up to 14,000 labels.
+    - ``error_``: that error for the best cell, with all of them. ``force_error_`` and
+      ``energy_error_`` give it for each kind of label, or None for one that is lacking. These five
+      are None if nothing was left to choose.
     - ``energy_unit_``: of the labels, if their source said.
     - ``method_``: ``"cholesky"``, or ``"iterative"`` if the matrix did not fit into memory.
     """
@@ -150,7 +150,7 @@ class ForceField:
         )
         self.landscape_, self.split_ = choice.landscape, choice.split
         self.force_error_, self.energy_error_ = choice.force_error, choice.energy_error
-        self.error_ = choice.landscape and choice.landscape.best.error
+        self.error_ = choice.error
         names = ("terms", "sigma", "lam", "energy_weight")
         self.best_params_ = {name: getattr(choice, name) for name in names}
         return self

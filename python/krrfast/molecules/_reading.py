@@ -1,7 +1,10 @@
 """Frames from a file: NumPy reads the benchmark sets' archives, and ASE everything else."""
 
+import io
 import os
 import zipfile
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ LAYOUTS = {
     "rMD17": (("nuclear_charges", "coords", "energies", "forces"), "kcal/mol"),
     "sGDML": (("z", "R", "E", "F"), None),
 }
+XYZ = (".xyz", ".extxyz")
 ANGSTROM = ("ang", "angstrom", "angstroms", "ångström", "a", "å")
 
 
@@ -51,6 +55,28 @@ def _read_archive(path: PathLike) -> Frames:
         return from_arrays(positions, numbers, energies, forces, unit)
 
 
+def _xyz_lines(lines: Iterator[str]) -> Iterator[str]:
+    """Without empty lines between frames, at the first of which ASE would silently stop."""
+    for frame, count in enumerate(line for line in lines if line.strip()):
+        if not count.strip().isdecimal():
+            raise ValueError(
+                f"frame {frame} starts with {count.strip()[:40]!r}, not its atom count"
+            )
+        rest = list(islice(lines, int(count) + 1))
+        if len(rest) <= int(count) or not all(line.strip() for line in rest[1:]):
+            raise ValueError(f"frame {frame} has fewer than its {int(count)} atoms")
+        yield from (count, *rest)
+
+
+def _images(path: str) -> Any:
+    files = import_extra("ase.io", "molecules")
+    if not files.formats.get_compression(path)[0].lower().endswith(XYZ):
+        return files.read(path, ":", do_not_split_by_at_sign=True)
+    with files.formats.open_with_compression(path, "rb") as file:
+        text = "".join(_xyz_lines(io.TextIOWrapper(file, "utf-8-sig")))
+    return files.read(io.StringIO(text), ":", "extxyz") if text else []
+
+
 def read(path: PathLike) -> Frames:
     """The `Frames` of a file.
 
@@ -62,8 +88,7 @@ def read(path: PathLike) -> Frames:
     try:
         if Path(name).suffix.lower() == ".npz":
             return _read_archive(name)
-        images = import_extra("ase.io", "molecules").read(name, ":", do_not_split_by_at_sign=True)
-        return from_atoms(images)
+        return from_atoms(_images(name))
     except (ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:  # ASE's many readers fail in many ways.

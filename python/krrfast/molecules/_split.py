@@ -75,7 +75,7 @@ def _hold_out(x: Floats) -> tuple[Indices, float]:
         gaps = min(count, SCAN_GAPS)
         size, middles = count // gaps, (2 * np.arange(gaps) + 1) * n // (2 * gaps)
         return np.add.outer(middles - size // 2, np.arange(size)).ravel(), 0.0
-    # A trajectory is meant to go on. Even a long gap in it is easier than what lies beyond its ends.
+    # A trajectory is meant to go on. Even a long gap is easier than what lies beyond its ends.
     return np.r_[: count // 2, n - (count + 1) // 2 : n], 0.8 * apart
 
 

@@ -30,6 +30,7 @@ SIGMAS, LAMS = np.array([0.8, 1, 1.25]), np.array([0.3, 1, 3])
 # Up to so many rows, labels without noise get a wide grid, in double-double where it needs that.
 EXACT_ROWS = 2000
 EXACT_SIGMAS, EXACT_LAMS = np.array([0.5, 0.7, 1, 1.4]), np.logspace(-10, 1, 12)
+GIVEN_TERMS_LAMS = np.logspace(-9, -3, 7)
 # A cell of the sweep is a factorisation. Beyond so many rows, a part of the frames is swept.
 SWEPT_ROWS = 14000
 # Enough for a first look at whether forces and energies agree.
@@ -46,6 +47,7 @@ class Choice:
     force_error: float | None = None
     energy_error: float | None = None
     split: tuple[Indices, Indices] | None = None
+    error: float | None = None  # of the kind of label that the landscape scores
 
 
 def _rms(misses: Floats) -> float | None:
@@ -117,57 +119,53 @@ class Training:
                 f"choosing a force field needs {FEWEST_FRAMES} different frames with forces, "
                 "or as many with energies"
             )
-        if terms:
-            tuned = Tuned(terms, math.nan, 1.0, 0, False)
-        else:
-            tuned = self._tune(self._samples(self._parameters.first_terms()), split.training)
-        samples = self._samples(tuned.terms, weight or tuned.energy_weight)
-        return self._sweep(tuned, split, samples, sigmas, lams, weight or tuned.energy_weight)
-
-    def _sweep(
-        self,
-        tuned: Tuned,
-        split: Split,
-        samples: Measurements,
-        sigmas: Floats | None,
-        lams: Floats | None,
-        weight: float,
-    ) -> Choice:
-        forces = scores_forces(self.frames)
+        samples = self._samples(terms or self._parameters.first_terms())
         rows = min(SWEPT_ROWS, math.sqrt(memory_budget(8.0 * SWEPT_ROWS**2) / 10))
-        training = first_frames(samples, split.training, rows)
-        held = np.isin(samples.frames, split.held_out) & (samples.is_energy != forces)
-        small = len(samples.x) <= EXACT_ROWS
-        # The misfit that the likelihood takes for noise falls about as the rows grow.
-        likeliest = tuned.lam * tuned.rows / len(training.x)
-        deep = tuned.exact and small
-        own_lams = (
-            (likeliest * (EXACT_LAMS if deep else LAMS)) if tuned.rows else np.logspace(-9, -3, 7)
+        swept, small = (
+            first_frames(samples, split.training, rows).kept,
+            len(samples.x) <= EXACT_ROWS,
         )
+        grids = SIGMAS, GIVEN_TERMS_LAMS
+        if not terms:
+            tuned = self._tune(samples, split.training)
+            # The misfit that the likelihood takes for noise falls about as the rows grow. The noise
+            # of the energies stays, since it may be as low as float64 allows.
+            fall = tuned.rows / len(swept)
+            grids = (EXACT_SIGMAS, EXACT_LAMS) if tuned.exact and small else (SIGMAS, LAMS)
+            grids = grids[0], grids[1] * tuned.lam * fall
+            terms, weight = tuned.terms, weight or tuned.energy_weight * fall
         search = Search(
-            (EXACT_SIGMAS if deep else SIGMAS) if sigmas is None else sigmas,
-            own_lams if lams is None else lams,
+            grids[0] if sigmas is None else sigmas,
+            grids[1] if lams is None else lams,
             metric="rmse",
             precision="auto" if small or lams is not None else "double",
             threads=self.threads,
             progress=self.progress,
         )
-        twins = np.arange(len(samples.x))
-        (scan,) = search.run(
-            Problem(samples, Loss.SQUARED, twins, [(training.kept, np.flatnonzero(held))])
-        )
-        tested = self.frames[split.held_out]
-        error = _per_component(scan.error, tested, held.sum()) if forces else scan.error
+        weight = weight if weight and not samples.is_energy.all() else 1.0
+        return self._validate(search, terms, weight, split, swept)
+
+    def _validate(
+        self, search: Search, terms: list[Term], weight: float, split: Split, swept: Indices
+    ) -> Choice:
+        """Sweeps on the rows ``swept``, and scores the best cell with all the training frames."""
+        samples, forces = self._samples(terms, weight), scores_forces(self.frames)
+        (held,) = (
+            np.isin(samples.frames, split.held_out) & (samples.is_energy != forces)
+        ).nonzero()
+        problem = Problem(samples, Loss.SQUARED, np.arange(len(samples.x)), [(swept, held)])
+        (scan,), tested = search.run(problem), self.frames[split.held_out]
+        error = _per_component(scan.error, tested, len(held)) if forces else scan.error
         scan = replace(scan, regions=None, error=error)
-        best = scan.best
-        fold = fit_potential(
-            self.frames.numbers, tuned.terms, training, best.sigma, best.lam, self.threads
-        )
+        cell, training = (scan.best.sigma, scan.best.lam), samples.of_frames(split.training)
+        fold = fit_potential(self.frames.numbers, terms, training, *cell, self.threads)
         energies, predicted, _ = fold.evaluate(tested.positions, self.threads)
-        misses = energies - tested.energies
-        errors = _rms(predicted - tested.forces), _rms(misses) if training.intercept else None
-        used = self.given[np.unique(training.frames)], self.given[np.sort(split.held_out)]
-        return Choice(tuned.terms, best.sigma, best.lam, weight, scan, *errors, used)
+        errors = (
+            _rms(predicted - tested.forces),
+            _rms(energies - tested.energies) if training.intercept else None,
+        )
+        used = self.given[split.training], self.given[np.sort(split.held_out)]
+        return Choice(terms, *cell, weight, scan, *errors, used, errors[not forces])
 
     def fit(self, choice: Choice) -> Potential:
         samples = self._samples(choice.terms, choice.energy_weight)
