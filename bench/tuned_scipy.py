@@ -47,7 +47,9 @@ def factor(K: Any, lam: float) -> Any:
 def coefficients(K: Any, y: Any, lams: Any, loo: bool, always_eigh: bool) -> tuple[Any, Any]:
     """α of shape (n, λ, outputs), and for leave-one-out the diagonals of the inverses."""
     if always_eigh or len(lams) > (6 if loo else 12):
-        w, Q = linalg.eigh(K, driver="evd", overwrite_a=True, check_finite=False)
+        # NumPy and SciPy each bundle an OpenBLAS. Taking turns, their threads would spin against
+        # each other, so this is NumPy's like the products around it.
+        w, Q = np.linalg.eigh(K)
         inverse = 1 / (w[:, None] + lams)
         alpha = Q @ (inverse[:, :, None] * (Q.T @ y)[:, None]).reshape(len(y), -1)
         return alpha.reshape(len(y), len(lams), -1), (Q * Q) @ inverse if loo else None

@@ -105,8 +105,13 @@ def test_only_symmetries_that_a_motion_can_reach_count(rng):
     corners = np.array([c for c in product((-1, 1), repeat=3) if np.prod(c) > 0]) / 3**0.5
     hydrogens = [1.53 * a - 1.09 * b for a, b in permutations(corners, 2)]
     neopentane = np.vstack([np.zeros(3), 1.53 * corners, hydrogens])
-    terms = terms_of([6] * 5 + [1] * 12, neopentane + 0.02 * rng.normal(size=(20, 17, 3)))
-    # The whole molecule has 1,944 symmetries, so pairs of methyl groups stand in for it.
+    frames = neopentane + 0.02 * rng.normal(size=(21, 17, 3))
+    assert len(terms_of([6] * 5 + [1] * 12, frames)[-1].symmetries) == 24
+    for frame in frames:
+        methyls = frame[5:].reshape(4, 3, 3)
+        methyls[:] = [np.roll(one, rng.integers(3), axis=0) for one in methyls]
+    terms = terms_of([6] * 5 + [1] * 12, frames)
+    # Once its methyls turn it has 1,944 symmetries, so pairs of them stand in for it.
     assert max(len(term.numbers) for term in terms) == 8
     assert (6, 8) in [term.atoms.shape for term in terms]
 

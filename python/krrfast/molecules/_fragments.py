@@ -15,7 +15,7 @@ from ._terms import Term, pair_numbers
 # Every symmetry costs as much as the fragment itself. These are all of five like atoms.
 MOST_SYMMETRIES = 120
 # Differences of features in one term, for each two frames. Aspirin has 2,000 in all.
-MOST_WORK = 20000
+MOST_WORK = 40000
 # Where terms are dropped, the parts of a molecule that come this close in Å have a term together.
 CONTACT = 4.5
 

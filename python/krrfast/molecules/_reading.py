@@ -72,8 +72,8 @@ def _images(path: str) -> Any:
     files = import_extra("ase.io", "molecules")
     if not files.formats.get_compression(path)[0].lower().endswith(XYZ):
         return files.read(path, ":", do_not_split_by_at_sign=True)
-    with files.formats.open_with_compression(path, "rb") as file:
-        text = "".join(_xyz_lines(io.TextIOWrapper(file, "utf-8-sig")))
+    with io.TextIOWrapper(files.formats.open_with_compression(path, "rb"), "utf-8-sig") as file:
+        text = "".join(_xyz_lines(file))
     return files.read(io.StringIO(text), ":", "extxyz") if text else []
 
 
@@ -92,4 +92,5 @@ def read(path: PathLike) -> Frames:
     except (ImportError, MemoryError, PermissionError):
         raise
     except Exception as error:  # ASE's many readers fail in many ways.
-        raise ValueError(f"{name} cannot be read: {error or type(error).__name__}") from error
+        cause = f"it has the unknown name {error}" if isinstance(error, KeyError) else str(error)
+        raise ValueError(f"{name} cannot be read: {cause or type(error).__name__}") from error
