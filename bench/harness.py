@@ -25,7 +25,8 @@ class Contender:
 
     @property
     def is_peer(self) -> bool:
-        return not self.name.startswith(OURS)
+        """Our own NumPy back end counts too: any user could have written it."""
+        return not self.name.startswith(OURS) or "NumPy" in self.name
 
     @property
     def installed(self) -> bool:

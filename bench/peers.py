@@ -1,9 +1,16 @@
 """Other libraries, each used as its documentation suggests."""
 
+import runpy
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import UnavailableError
 from jobs import Case
+from tuned_scipy import distances, values
+
+BASELINES = Path(__file__).resolve().parents[2] / "shared/baselines.py"
 
 
 def _sklearn_kernel(c: Case, sigma: float) -> dict[str, Any]:
@@ -73,20 +80,38 @@ def grid_search(c: Case) -> Any:
 
 
 def himalaya_sweep(c: Case) -> Any:
-    """In float64. It reports only the best λ's score for each σ."""
-    from himalaya.kernel_ridge import KernelRidgeCV
+    """In float64, with distances computed once and no refit. It gives the best λ's score alone."""
+    from himalaya.kernel_ridge import solve_multiple_kernel_ridge_random_search as search
+    from himalaya.scoring import l2_neg_loss
 
     X, y, folds = _held_out(c)
+    options = {"n_iter": np.ones((1, 1)), "alphas": c.lams, "cv": folds, "progress_bar": False}
+
+    def mean_loss(labels: Any, predictions: Any) -> Any:
+        return l2_neg_loss(labels, predictions) / len(labels)
 
     def run() -> Any:
+        # It wants a square kernel, but reads only the columns of training points.
+        squares, K = distances(X, c.X, "gaussian"), np.zeros((1, len(X), len(X)))
         errors = []
         for sigma in c.sigmas:
-            gamma = {"gamma": 0.5 / sigma**2}
-            model = KernelRidgeCV(c.lams, "rbf", gamma, cv=folds, warn=False).fit(X, y)
-            errors.append(-model.cv_scores_.item())
+            K[0, :, : len(c.X)] = values(squares, "gaussian", sigma)
+            errors.append(-search(K, y[:, None], score_func=mean_loss, **options)[2].item())
         return np.array(errors)[:, None]
 
     return run
+
+
+def shared_sweep(c: Case) -> Any:
+    """The sweeps of ../shared/baselines.py, for the Gaussian kernel."""
+    if not BASELINES.exists():
+        raise UnavailableError(f"{BASELINES} is missing")
+    functions, grids = runpy.run_path(str(BASELINES)), (c.sigmas, np.asarray(c.lams))
+    if c.cv == "loo":
+        return partial(functions["leave_one_out"], c.X, c.y, *grids)
+    if c.cv:
+        return partial(functions["kfold"], *_held_out(c), *grids)
+    return partial(functions["holdout"], c.X, c.y, c.Z, c.yz, *grids)
 
 
 def qmllib_kernel(c: Case) -> Any:

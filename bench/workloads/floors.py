@@ -1,5 +1,6 @@
 """The headline regression workloads, each with the ratio that it must reach."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from jobs import Case, synthetic
 
 import krrfast as kf
 
-from .lineups import SCIPY, SEARCHES, lineup
+from .lineups import BASELINES, SCIPY, SEARCHES, lineup
 
 
 def box(sigmas: Any, lams: Any) -> Case:
@@ -52,12 +53,15 @@ def square() -> Case:
 INACCURATE_SCIPY = Contender(SCIPY, partial(tuned_scipy.sweep, always_eigh=True), tolerance=np.inf)
 
 WORKLOADS = [
-    Workload("floor/box", plain_box, lineup("sweep", twin=True) + SEARCHES, floor=5),
+    Workload("floor/box", plain_box, lineup("sweep", twin=True) + SEARCHES, floor=7),
     Workload(
         "floor/fit", twenty_features, lineup("fit", twin=True), floor=3, operations=4000**3 / 3
     ),
     Workload(
-        "floor/extended", extended_box, [Contender(OURS, jobs.sweep), INACCURATE_SCIPY], floor=2
+        "floor/extended",
+        extended_box,
+        [Contender(OURS, jobs.sweep), INACCURATE_SCIPY, replace(BASELINES, tolerance=np.inf)],
+        floor=2,
     ),
     Workload(
         "floor/kfold",

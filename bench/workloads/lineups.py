@@ -13,6 +13,7 @@ from krrfast import _cpu
 # qmllib and kernelforge bundle an OpenBLAS too old to recognise recent processors.
 OLD_BLAS = {"OPENBLAS_CORETYPE": {"avx512": "SkylakeX", "avx2": "Haswell"}.get(_cpu.isas[-1], "")}
 SCIPY = "tuned SciPy"
+BASELINES = Contender("baselines.py", peers.shared_sweep)
 
 
 def lineup(
@@ -31,6 +32,8 @@ def lineup(
             contenders.append(
                 Contender(name, prepare, module, {} if module == "sklearn" else OLD_BLAS)
             )
+    if job == "sweep" and plain and kernel == "gaussian":
+        contenders.append(BASELINES)
     if twin:
         contenders.append(Contender(f"{OURS}, NumPy", partial(getattr(jobs, job), backend="numpy")))
     return contenders
