@@ -7,6 +7,7 @@ void bind_blas(py::module_& m);
 void bind_inspect(py::module_& m);
 void bind_kernels(py::module_& m);
 void bind_data(py::module_& m);
+void bind_sets(py::module_& m);
 void bind_model(py::module_& m);
 void bind_tuning(py::module_& m);
 void bind_sweep(py::module_& m);
@@ -38,6 +39,7 @@ PYBIND11_MODULE(KRRFAST_MODULE, m) {
   bind_inspect(m);
   bind_kernels(m);
   bind_data(m);
+  bind_sets(m);
   bind_model(m);
   bind_tuning(m);
   bind_sweep(m);

@@ -92,7 +92,7 @@ py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Ar
     std::fill_n(residuals.mutable_data(), residuals.size(), NAN);
     lines.back().kept = view(residuals);
   }
-  const double memory = ask(budget, sweep.plan(task, 0).ample_memory(most));
+  const double memory = ask(budget, sweep.plan(task, 0).ample_memory(most, std::ssize(lines)));
   compute(threads, [&] { sweep.run(task, memory, lines); }, blas);
 
   py::list results;
@@ -156,6 +156,11 @@ void bind_sweep(py::module_& m) {
       .def(py::init(&make_sweep))
       .def_property_readonly("floor", [](const OwnedSweep& self) { return self.sweep.floor(); })
       .def("estimate", estimate)
+      .def("storing",
+           [](const OwnedSweep& self, int stage, Index sigmas) {
+             const Plan plan = self.sweep.plan(make_task(self.sweep, stage, 0, 1), INFINITY);
+             return std::pair(plan.storing_cost(), plan.storing_bytes(sigmas));
+           })
       .def("run", run);
 
   py::class_<OwnedLadder>(m, "Ladder", py::module_local())

@@ -15,6 +15,13 @@ std::unique_ptr<Expansion> Observations::expansion(double, View<Extended>, View<
 }
 
 template <class T>
+Matrix<T> Gram<T>::diagonal(double sigma, const Selection& a) const {
+  Matrix<T> out(a.rows(), 1);
+  for (Index i = 0; const T root : magnitudes(sigma, a)) out.set(i++, 0, root * root);
+  return out;
+}
+
+template <class T>
 void Gram<T>::predict(const Selection& queries, const Selection& centres,
                       std::span<const Term<T>> terms) const {
   const Matrix<T> buffer(queries.rows(), std::min(kTileWidth, centres.rows()));

@@ -40,11 +40,20 @@ class Gram {
   /// The root of |K(i, i)| for each row. Rounding errors in a factorisation scale with it.
   virtual std::vector<double> magnitudes(double sigma, const Selection& a) const = 0;
 
+  /// K(i, i) for each row, as a column. By default, the squares of the magnitudes.
+  virtual Matrix<T> diagonal(double sigma, const Selection& a) const;
+
   /// The typical error of an entry, over the magnitudes of its row and column.
   virtual double entry_error() const { return 2 * kEpsilon<T>; }
 
   /// Stores what all sigma share among the trainable samples: a number for each pair.
   virtual void tabulate() {}
+  /// For a kind whose entries are dear, and whose shared work is too large to keep: computes the
+  /// matrices of these distinct sigma in one pass. It keeps earlier ones, up to `most` in all.
+  virtual void store(std::span<const double> /*sigmas*/, Index /*most*/) {}
+  /// Shares the matrices that another Gram of the same observations has stored.
+  virtual void adopt(const Gram& /*earlier*/) {}
+  /// Of all that tabulate() and store() keep.
   virtual double table_bytes() const { return 0; }
 
   /// Computes the terms for at most kTileRows queries, on one thread, without storing K. Neighbours

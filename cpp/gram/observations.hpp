@@ -28,6 +28,8 @@ struct Traits {
   double entry_cost;   ///< of one entry of the matrix, in operations
   double shared_cost;  ///< the part of that which Gram::tabulate() saves
   double footprint;    ///< the numbers that a Selection keeps for each sample
+  /// The numbers that Gram::store() keeps for each sigma, and the float64 that it needs meanwhile.
+  double stored = 0, storing = 0;
   /// Whether the matrix is positive semi-definite by construction. Bounds and pivoting need that.
   bool definite = true;
   Index tile_rows = 384;  ///< the height of a tile that is computed at full speed

@@ -37,17 +37,16 @@ __attribute__((noinline, flatten)) void distance_tile(const View<double>& a, con
 }
 
 template <class T, bool L1, bool Weighted>
-void sum_differences(const PointSet& a, Index i0, const PointSet& b, Index j0, const T* weights,
-                     View<T> out) {
-  const Index features = a.panel(0).cols;
+void sum_tiles(Panels a, Panels b, const T* weights, View<T> out, bool add) {
+  const Index features = a.features;
   const Index depth = ceil_div(features, ceil_div(features, kDepth<T>));
   for (Index k = 0; k < features; k += depth) {
     for_col_tiles(out.cols, [&](auto width, Index j) {
-      const View<double> right = b.panel(j0 + j).col_range(k, depth);
+      const View<double> right = b.panel(j).col_range(k, depth);
       for_row_tiles<T, width>(0, out.rows, [&](auto shape, Index i) {
         distance_tile<T, typename decltype(shape)::type, L1, Weighted>(
-            a.panel(i0 + i).col_range(k, depth), right, Weighted ? weights + k : nullptr,
-            out.block(i, j, kPanel, width), k > 0);
+            a.panel(i).col_range(k, depth), right, Weighted ? weights + k : nullptr,
+            out.block(i, j, kPanel, width), add || k > 0);
       });
     });
   }
@@ -71,9 +70,17 @@ PointSet::PointSet(const Space& space, Ids ids)
   });
 }
 
-View<double> PointSet::panel(Index i) const {
+View<double> Panels::panel(Index i) const {
   const Index offset = i % kPanel;
-  return {panels_.data + (i - offset) * features_ + offset, kPanel - offset, features_, kPanel};
+  return {data + (i - offset) * features + offset, kPanel - offset, features, kPanel};
+}
+
+template <class T>
+void sum_differences(Kernel kernel, Panels a, Panels b, const T* weights, View<T> out, bool add) {
+  const auto sum = uses_l1(kernel)
+                       ? (weights ? sum_tiles<T, true, true> : sum_tiles<T, true, false>)
+                       : (weights ? sum_tiles<T, false, true> : sum_tiles<T, false, false>);
+  sum(a, b, weights, out, add);
 }
 
 template <class T>
@@ -102,15 +109,13 @@ void Distances<T>::tile(const PointSet& a, Index i0, const PointSet& b, Index j0
       gather_rows(table_.col_range(cols[j], 1), rows, out.col_range(j, 1));
     }
   } else {
-    const bool weighted = !weights_.empty();
-    const auto sum =
-        uses_l1(kernel())
-            ? (weighted ? sum_differences<T, true, true> : sum_differences<T, true, false>)
-            : (weighted ? sum_differences<T, false, true> : sum_differences<T, false, false>);
-    sum(a, i0, b, j0, weights_.data(), out);
+    sum_differences(kernel(), a.panels(i0), b.panels(j0),
+                    weights_.empty() ? nullptr : weights_.data(), out, false);
   }
 }
 
+template void sum_differences(Kernel, Panels, Panels, const double*, View<double>, bool);
+template void sum_differences(Kernel, Panels, Panels, const Extended*, View<Extended>, bool);
 template class Distances<double>;
 template class Distances<Extended>;
 

@@ -25,7 +25,21 @@ struct Space {
 /// Tiles of distances start at multiples of this within a PointSet.
 inline constexpr Index kTileAlignment = 24;
 
-/// A private copy of some points, interleaved so that one feature of several fills a vector.
+/// Points that are interleaved, so that one feature of several fills a vector. It owns none.
+struct Panels {
+  double* data;
+  Index features;
+
+  /// Points i, i + 1, ... by features, as far as the end of their panel.
+  View<double> panel(Index i) const;
+};
+
+/// The distances between the first points of `a` and `b`, plus what `out` holds if `add`. `weights`
+/// is null, or as Distances::feature_weights(). There must be a feature.
+template <class T>
+void sum_differences(Kernel kernel, Panels a, Panels b, const T* weights, View<T> out, bool add);
+
+/// A private copy of some points, in panels.
 class PointSet {
  public:
   PointSet(const Space& space, Ids ids);
@@ -33,8 +47,9 @@ class PointSet {
   const Ids& ids() const { return ids_; }
   Index size() const { return std::ssize(ids_); }
   Index last_id() const { return last_id_; }
-  /// Points i, i + 1, ... by features, as far as the end of their panel.
-  View<double> panel(Index i) const;
+  /// From point i on, which is a multiple of kTileAlignment.
+  Panels panels(Index i) const { return {panels_.data + i * features_, features_}; }
+  View<double> panel(Index i) const { return panels(0).panel(i); }
 
  private:
   Ids ids_;

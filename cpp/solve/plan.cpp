@@ -22,12 +22,12 @@ Plan::Plan(const Data& data, Stage stage, std::vector<Workload> workloads, Index
            double memory)
     : data_(data), stage_(stage), workloads_(std::move(workloads)), rank_(rank), memory_(memory) {}
 
-double Plan::ample_memory(Index n_lambdas) const {
+double Plan::ample_memory(Index n_lambdas, Index n_sigmas) const {
   const Costs costs{data_, workloads_[0], 1.0 * n_lambdas};
   const double rank = std::min(rank_ ? rank_ : PTRDIFF_MAX, costs.work.sizes.back());
   // Room for a table and for jobs side by side, or for a pivoted factor, in double-double.
   return 16 * (4 * costs.dense_numbers(Method::kBand) * costs.work.sizes.size() +
-               2 * rank * data_.traits().samples);
+               2 * rank * data_.traits().samples) + storing_bytes(n_sigmas);
 }
 
 Index Plan::most_lambdas() const {
@@ -144,6 +144,22 @@ bool Plan::worth_tabulating(const Route& route, double assemblies) const {
   const double all = data_.traits().trainable, n = workloads_[route.workload].sizes.back();
   return route.has_matrix() && data_.traits().shared_cost > std::max(32.0, n / 25) &&
          assemblies * n * n > 1.5 * all * all && number() * all * all + route.bytes <= memory_;
+}
+
+double Plan::storing_bytes(Index n_sigmas) const {
+  return number() * data_.traits().stored * n_sigmas + 8 * data_.traits().storing;
+}
+
+double Plan::storing_cost() const {
+  return data_.traits().stored * data_.traits().entry_cost *
+         (is_extended(stage_) ? kExtendedCost : 1);
+}
+
+Index Plan::storable(const Route& route) const {
+  if (!data_.traits().stored || route.method == Method::kLowRank) return 0;
+  // An iteration gains the most from a stored matrix, but its preconditioner takes most of the room.
+  const double left = route.has_matrix() ? memory_ - route.bytes : memory_ / 5;
+  return std::clamp((left - storing_bytes(0)) / (number() * data_.traits().stored), 0.0, 1e9);
 }
 
 bool Plan::worth_refining() const {

@@ -54,8 +54,8 @@ class Plan {
 
   const Workload& workload(Index k) const { return workloads_[k]; }
   double memory() const { return memory_; }
-  /// With this much memory, no choice for so many lambda would be different with more.
-  double ample_memory(Index n_lambdas) const;
+  /// With this much memory, no choice for such a grid would be different with more.
+  double ample_memory(Index n_lambdas, Index n_sigmas = 1) const;
   /// The coefficients of more lambda than this would crowd out the kernel matrix.
   Index most_lambdas() const;
 
@@ -65,6 +65,12 @@ class Plan {
   Index low_rank_workload(const Request& request, Index rank) const;
   /// Whether storing what all sigma share repays its memory, over that many assemblies.
   bool worth_tabulating(const Route& route, double assemblies) const;
+  /// What Gram::store() needs for so many sigma.
+  double storing_bytes(Index n_sigmas) const;
+  /// The operations of one pass of it.
+  double storing_cost() const;
+  /// How many sigma it has room for beside the route. Zero for a kind that stores none.
+  Index storable(const Route& route) const;
   /// Whether a float64 factor with refinement beats one in double-double, for a single lambda.
   bool worth_refining() const;
 

@@ -33,7 +33,9 @@ class Collector {
         rhs_(right_hand_sides(prepared, training, factor, n)),
         solutions_(request, sides_, n, training.data.free()),
         couplings_(training.data.free(), training.data.free() * std::ssize(request.lambdas)),
-        heaviest_(*std::max_element(factor.scales().begin(), factor.scales().begin() + n)) {
+        heaviest_(*std::max_element(factor.scales().begin(), factor.scales().begin() + n)),
+        redundant_(training.redundant(n)) {
+    for (const Index k : redundant_) fill(rhs_.row_range(sides_.outputs + k, 1), 0.0);
     const Traits& traits = training.data.traits();
     const std::vector<double> sizes = training.gram.magnitudes(request.sigma, *training.samples);
     for (Index i = 0; i < training.size(); i += traits.width) {
@@ -90,6 +92,7 @@ class Collector {
     const Matrix<T> overlaps = product<T>(x, rhs_.row_range(first, free).t());
     const View<T> coupling = couplings_.col_range(l * free, free);
     copy(overlaps.row_range(first, free), coupling);
+    for (const Index k : redundant_) coupling.set(k, k, 1.0);
     if (!invert(coupling)) return false;
     multiply<T>(b, Update::kAssign, overlaps, coupling);
     fill(b.row_range(first, free), 0.0);
@@ -106,6 +109,7 @@ class Collector {
   Solutions<T> solutions_;
   Matrix<T> couplings_;
   double heaviest_, unit_ = 1e-150;  // A given matrix may be all zeros.
+  Ids redundant_;
 };
 
 }  // namespace

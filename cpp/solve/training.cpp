@@ -20,6 +20,11 @@ Matrix<double> least_squares(const Data& data, View<double> labels) {
   return fit;
 }
 
+template <class T>
+void subtract_fit(const Data& data, View<double> fit, View<T> labels) {
+  multiply<T>(labels, Update::kSubtract, copy_as<T>(data.unpenalised.t()), copy_as<T>(fit));
+}
+
 }  // namespace
 
 template <class T>
@@ -38,9 +43,13 @@ Prepared<T>::Prepared(const Data& source)
     }
   }
   offsets = least_squares(data, labels.rounded().row_range(0, n));
-  if (data.free()) {
-    multiply<T>(labels, Update::kSubtract, copy_as<T>(data.unpenalised.t()),
-                copy_as<T>(View<double>(offsets)));
+  // The sum of several products would be rounded before it cancels.
+  if (data.free() > 1) {
+    const Matrix<Extended> exact = copy_as<Extended>(View<T>(labels));
+    subtract_fit<Extended>(data, offsets, exact);
+    labels = narrow<T>(exact);
+  } else if (data.free()) {
+    subtract_fit<T>(data, offsets, labels);
   }
   for (Index o = 0; o < labels.cols; ++o) {
     double squares = 0;
@@ -112,6 +121,28 @@ void Training<T>::write_unpenalised(View<T> out) const {
   for (Index k = 0; k < out.rows; ++k) {
     for (Index i = 0; i < out.cols; ++i) out.set(k, i, roots(i) * T(data.unpenalised(k, rows[i])));
   }
+}
+
+/// Gram-Schmidt leaves rounding errors of a dependent column, and of one that counts things and is
+/// independent it leaves a good part of a unit.
+template <class T>
+Ids Training<T>::redundant(Index n) const {
+  Ids found;
+  if (data.free() < 2) return found;
+  const Matrix<double> basis(n, data.free());
+  for (Index k = 0; k < basis.cols; ++k) {
+    const View<double> u = basis.col_range(k, 1);
+    for (Index i = 0; i < n; ++i) u.set(i, 0, data.unpenalised(k, rows[i]));
+    const double before = dot(u, u);
+    for (Index j = 0; j < k; ++j) {
+      add_multiple<double>(-dot(u, basis.col_range(j, 1)), basis.col_range(j, 1), u);
+    }
+    const double after = dot(u, u);
+    const bool independent = after > 1e-18 * before;
+    scale<double>(independent ? 1 / std::sqrt(after) : 0, u);
+    if (!independent) found.push_back(k);
+  }
+  return found;
 }
 
 template struct Prepared<double>;

@@ -40,6 +40,9 @@ struct Training {
   double log_determinant(double of_system) const;
   /// Writes S u: free coefficients by rows.
   void write_unpenalised(View<T> out) const;
+  /// The free coefficients whose u, on these rows, is a combination of those before them. Setting
+  /// them to zero changes no prediction that the rows determine.
+  Ids redundant(Index n) const;
 
   const Data& data;
   const Gram<T>& gram;

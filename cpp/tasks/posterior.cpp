@@ -55,9 +55,9 @@ class PosteriorIn final : public Posterior {
       const Index start = first * points->width;
       const Halves halves = explain(*points, unpenalised.col_range(start, points->rows()));
       const Matrix<T> explained = row_dots<T>(halves.left, halves.right);
-      const std::vector<double> prior = prepared_.gram->magnitudes(sigma_, *points);
+      const Matrix<T> prior = prepared_.gram->diagonal(sigma_, *points);
       for (Index i = 0; i < explained.rows; ++i) {
-        out[start + i] = std::max(high(T(prior[i]) * T(prior[i]) - explained(i)), 0.0);
+        out[start + i] = std::max(high(prior(i) - explained(i)), 0.0);
       }
     });
   }

@@ -181,9 +181,10 @@ class Runner {
     const double n = traits.trainable * traits.width, threads = team_size();
     double bytes = 0;
     for (const Job* job : jobs) bytes = std::max(bytes, job->route.bytes);
+    const double tables = prepared_.gram->table_bytes(), stored = traits.stored ? tables : 0;
     const double room =
-        std::min(std::max(8 * 3.5 * n * n, kSmallBytes * threads / 2), plan_.memory());
-    if (std::min<double>(count, threads) * bytes + prepared_.gram->table_bytes() > room) return 0;
+        std::min(std::max(8 * 3.5 * n * n, kSmallBytes * threads / 2) + stored, plan_.memory());
+    if (std::min<double>(count, threads) * bytes + tables > room) return 0;
     const Index last_round = count % team_size();
     const Index rows = plan_.workload(jobs[0]->route.workload).sizes.back() * traits.width;
     return rows < 500 || last_round > 0.6 * threads ? count : count - last_round;

@@ -12,6 +12,9 @@ namespace {
 /// no matrix fits, but with more groups than this they would take weeks.
 constexpr Index kMostRefits = 100;
 
+/// A search comes back to its sigma for more lambda, so this many stored matrices outlive a task.
+constexpr Index kKeptMatrices = 12;
+
 const Ids& scored_samples(const Validation& validation, const Fold& fold) {
   return validation.groups.empty() ? fold.held_out : fold.training;
 }
@@ -78,6 +81,24 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
 }
 
 template <class T>
+std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index most) {
+  const auto made = std::make_shared<Prepared<T>>(data_);
+  const auto exchange = [&](std::shared_ptr<const Prepared<T>> next) {
+    const std::lock_guard lock(mutex_);
+    if (!next && cached_ && cached_is_extended_ == kIsExtended<T>) {
+      made->gram->adopt(*std::static_pointer_cast<const Prepared<T>>(cached_)->gram);
+    }
+    cached_ = next;
+    cached_is_extended_ = kIsExtended<T>;
+  };
+  // The lock is not held meanwhile, so that the tasks of several threads store side by side.
+  exchange(nullptr);
+  made->gram->store(sigmas, most);
+  exchange(made);
+  return made;
+}
+
+template <class T>
 void Sweep::run_in(const Task& task, const Plan& plan, std::vector<Line>& lines) {
   std::vector<Job> jobs;
   double assemblies = 0;
@@ -86,6 +107,19 @@ void Sweep::run_in(const Task& task, const Plan& plan, std::vector<Line>& lines)
     line.scores.assign(sizes() * line.lambdas.size(), {});
     assemblies +=
         plan.workload(way.workload).folds * (way.method == Method::kBand ? 1 : line.lambdas.size());
+  }
+  Index room = PTRDIFF_MAX;
+  for (const Job& job : jobs) room = std::min(room, plan.storable(job.route));
+  if (room) {
+    const Index count = std::ssize(jobs), batch = ceil_div(count, ceil_div(count, room));
+    for (Index first = 0; first < count; first += batch) {
+      std::vector<Job> some(jobs.begin() + first, jobs.begin() + std::min(first + batch, count));
+      std::vector<double> sigmas;
+      for (const Job& job : some) sigmas.push_back(job.line->sigma);
+      const auto stored = prepared<T>(sigmas, std::clamp(kKeptMatrices, batch, room));
+      run_jobs(*stored, validation_, task, plan, rank_ > 0, some);
+    }
+    return;
   }
   const auto shared = prepared<T>(plan.worth_tabulating(jobs[0].route, assemblies));
   run_jobs(*shared, validation_, task, plan, rank_ > 0, jobs);

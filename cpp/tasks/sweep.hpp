@@ -73,6 +73,9 @@ class Sweep {
  private:
   template <class T>
   std::shared_ptr<const Prepared<T>> prepared(bool tabulated);
+  /// With the matrices of these sigma stored, and at most `most` in all.
+  template <class T>
+  std::shared_ptr<const Prepared<T>> prepared(std::span<const double> sigmas, Index most);
   template <class T>
   void run_in(const Task& task, const Plan& plan, std::vector<Line>& lines);
 

@@ -9,6 +9,7 @@ from ._loading import load
 from ._models.fitting import solve_ridge
 from ._problem.kernels import kernel_matrix
 from ._problem.regions import Regions, regions
+from ._problem.sets import Sets
 from ._search.api import learning_curve, sweep
 from ._search.landscape import Best, Landscape, LearningCurve
 
@@ -26,6 +27,7 @@ __all__ = [
     "NumericalError",
     "Regions",
     "SelectionWarning",
+    "Sets",
     "cosine",
     "datasets",
     "kernel_matrix",

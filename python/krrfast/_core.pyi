@@ -52,6 +52,37 @@ class Observations:
         self, kernel: str, scales: Floats | None, x: Floats, z: Floats | None, gradients: bool, /
     ) -> None: ...
 
+def member_differences() -> int: ...
+
+@final
+class Sets:
+    def __init__(
+        self,
+        kernel: str,
+        scales: Floats | None,
+        x: Floats,
+        z: Floats | None,
+        starts: Indices,
+        kinds: Indices,
+        /,
+    ) -> None: ...
+    def observe(self) -> Observations: ...
+    def kernel_matrix(self, sigma: float, threads: int, /) -> Floats: ...
+
+@final
+class SetExpansion:
+    def __init__(
+        self,
+        centres: object,
+        sigma: float,
+        coefficients: Floats,
+        intercepts: Floats,
+        extended: bool,
+        threads: int,
+        /,
+    ) -> None: ...
+    def predict(self, z: object, unpenalised: Floats, threads: int, /) -> Floats: ...
+
 @final
 class Data:
     def __init__(
@@ -75,6 +106,7 @@ class Sweep:
     def estimate(
         self, stage: int, sigma: float, lams: Floats, folds: int, /
     ) -> tuple[float, float]: ...
+    def storing(self, stage: int, sigmas: int, /) -> tuple[float, float]: ...
     def run(
         self,
         stage: int,

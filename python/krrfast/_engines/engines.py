@@ -59,4 +59,4 @@ def peak_memory(task: Task, threads: int) -> float:
     The core has at most a line for each thread, and a table that they share. An array back end has
     up to six matrices, of which a line is at least one.
     """
-    return task.memory * (threads + 1 if task.backend in CORE_BACKENDS else 6)
+    return task.stored + task.memory * (threads + 1 if task.backend in CORE_BACKENDS else 6)

@@ -52,6 +52,7 @@ class Task:
     folds: range
     memory: float = 0  # the bytes that the core would like for one line, if it keeps a matrix
     keep: bool = False  # whether the residuals themselves are wanted
+    stored: float = 0  # the bytes that it would like for kernels that are computed in one pass
 
 
 class Result(NamedTuple):

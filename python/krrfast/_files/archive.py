@@ -11,11 +11,12 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
+from .._problem.sets import Sets, restored
 from .atomic import PathLike, atomic_write
 
 Record: TypeAlias = dict[str, Any]
 
-FORMAT = 2
+FORMAT = 3
 HEADER = "krrfast.json"
 # No deflated stream grows by more than this.
 MOST_INFLATION = 1032
@@ -28,6 +29,8 @@ def save(path: PathLike, kind: str, record: Record) -> None:
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return float(value) if isinstance(value, np.floating) else value.item()
+        if isinstance(value, Sets):
+            return {"$sets": {name: getattr(value, name) for name in ("members", "kinds", "sizes")}}
         name = f"{len(arrays)}.npy"
         array = np.asarray(value)
         arrays[name] = array.astype(float) if array.dtype in (object, np.longdouble) else array
@@ -91,6 +94,8 @@ def _claimed_bytes(member: IO[bytes]) -> int:
 
 def _record(archive: zipfile.ZipFile, header: bytes, file_size: int) -> Any:
     def fetch(node: Record) -> Any:
+        if "$sets" in node:
+            return restored(**node["$sets"])
         if "$array" not in node:
             return node
         info = archive.getinfo(node["$array"])

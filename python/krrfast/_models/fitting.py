@@ -14,12 +14,13 @@ from .._base.errors import NumericalError
 from .._engines.array_model import ArrayFit, array_fit
 from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, Status, may_extend
 from .._problem.kernels import PRECOMPUTED, as_symmetric
-from .._problem.regions import first_equals
-from .._problem.samples import Samples
+from .._problem.regions import first_equals, median_distance
+from .._problem.samples import Samples, SetSamples
 from .._runtime.memory import memory_budget
 from .._runtime.threads import team
 from .intervals import spare_rows
 from .model import Model, log_likelihoods
+from .set_model import make_model
 
 # A model keeps its Cholesky factor for deviations and updates, if it is no larger than this.
 # Most models are never asked for either, and a larger factor is made again when one is.
@@ -30,8 +31,7 @@ def median_sigma(samples: Samples, threads: int | None) -> float:
     """The median distance between distinct points, or 1 if there is no such thing."""
     if samples.precomputed:
         return 1.0
-    with team(threads) as count:
-        median = _core.median_distance(samples.kernel, samples.scales, samples.x, count)
+    median = median_distance(samples.kernel, samples.scales, samples.x, threads)
     samples.require_length_scale(median)
     return median or 1.0
 
@@ -95,7 +95,7 @@ def fit_model(
     threads: int | None = None,
     earlier: Model | None = None,
 ) -> Model:
-    """An array back end leaves a doubtful fit to the core, as it does gradients and ``rank``.
+    """An array back end leaves a doubtful fit to the core, as it does gradients, sets and ``rank``.
 
     ``earlier`` is a model with the same settings on the first rows, whose factor is extended.
     """
@@ -104,7 +104,7 @@ def fit_model(
     )
     fit: _core.Fit | ArrayFit | None = None
     if as_choice(backend, "backend", BACKENDS) not in CORE_BACKENDS:
-        if not fitter.rank and s.gradients is None and not earlier:
+        if not fitter.rank and not s.needs_core and not earlier:
             fit = array_fit(backend, s, sigma, lam, fitter.extend, threads)
         backend = backend if fit else "native"
     fit = fit or fitter.accurate(lam)
@@ -116,7 +116,8 @@ def fit_model(
     amplitudes = [math.sqrt(energy / (n * s.width)) for energy in fit.energies]
     own = s.subset(spare_rows(n, fitter.rank)) if fitter.rank else s
     names = ("labels", "gradients", "x", "weights", "kept")[: 5 if fitter.rank else 2]
-    model = Model(
+    extra = {"compositions": s.seen._asdict()} if isinstance(s, SetSamples) else {}
+    model = make_model(
         kernel=s.kernel,
         scales=s.scales,
         sigma=sigma,
@@ -139,6 +140,7 @@ def fit_model(
         warps=s.warp.rates if s.warp else None,
         ranges=s.warp.ranges if s.warp else None,
         training={name: copy.copy(getattr(own, name)) for name in names},
+        **extra,
     )
     if isinstance(fit, _core.Fit) and model.is_process:
         kept = fit.kept

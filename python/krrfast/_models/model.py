@@ -15,7 +15,7 @@ from .._engines.array_model import ArrayExpansion
 from .._engines.task import CORE_BACKENDS
 from .._files.archive import Record
 from .._problem.kernels import PRECOMPUTED
-from .._problem.samples import Samples, as_core_rows
+from .._problem.samples import Samples, as_core_rows, make_samples, warp_inputs
 from .._problem.warps import Warp
 from .._runtime.threads import team
 from .process import Process
@@ -75,8 +75,13 @@ class Model:
     def warp(self) -> Warp | None:
         return None if self.warps is None or self.ranges is None else Warp(self.warps, self.ranges)
 
+    @property
+    def constants(self) -> Floats:
+        """The intercepts in float64, of shape (outputs,) or (kinds, outputs)."""
+        return np.array(self.intercepts[0, 0])
+
     def warped(self, z: Floats, threads: int | None) -> Floats:
-        return z if (warp := self.warp) is None else warp.apply(z, threads)
+        return warp_inputs(self.warp, z, threads)  # type: ignore[no-any-return]
 
     @cached_property
     def _expansion(self) -> _core.Expansion:
@@ -133,7 +138,7 @@ class Model:
             self.training = {"labels": labels, "gradients": slopes}
         rows = {"x": self.centres, "weights": self.weights, "kept": self.support, **self.training}
         rest: Record = {"intercept": self.intercept, "n_given": self.n_given, "warp": self.warp}
-        return Samples(self.kernel, self.scales, **rows, **rest)
+        return make_samples(self.kernel, self.scales, **rows, **rest)
 
     def _factorise(self, direct: bool, threads: int | None) -> Process:
         options = {"blas": self.backend == "blas", "direct": direct}

@@ -10,13 +10,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._base.checks import Floats, Indices, as_count, as_rows, as_scalar
 from .._files.archive import Record, save
 from .._files.atomic import PathLike
-from .._problem.kernels import PRECOMPUTED
+from .._problem.kernels import PRECOMPUTED, as_queries
 from .._problem.samples import Samples, as_samples
+from .._problem.sets import Sets, as_inputs
 from .._search.run import Search
 from .fitting import fit_model
 from .growing import appended, choose_batch
 from .intervals import Intervals, calibrate_alone
 from .model import Model
+from .set_model import SetModel, make_model
 
 # A feature is outside if it passes the training range by this share of that range. With many
 # features some pass it by chance, so the share grows with their number.
@@ -37,6 +39,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     _intervals: Intervals | None = None
 
     def _as_points(self, X: ArrayLike, *, reset: bool) -> Floats:
+        if isinstance(X, Sets) and reset:
+            self.n_features_in_ = X.shape[1]
+            return as_inputs(X, "X")  # type: ignore[no-any-return]
+        if not reset and (isinstance(X, Sets) or isinstance(self.model_, SetModel)):
+            return self._as_sets(X)  # type: ignore[no-any-return]
         # scikit-learn's check takes longer than a small fit, and a plain matrix does not need it.
         if (
             type(X) is np.ndarray
@@ -66,6 +73,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         except ValueError as error:
             raise ValueError(f"X is not usable. {error}") from None
         return as_rows(checked, "X")
+
+    def _as_sets(self, X: ArrayLike) -> Any:
+        sets = isinstance(self.model_, SetModel)
+        return as_queries(X, "X", self.n_features_in_, sets, "the training data")
 
     def _start_fit(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """The checked rows of ``X``. It notes the names of the columns."""
@@ -102,9 +113,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         coefficients = np.zeros((model.n_given, len(model.amplitudes)))
         coefficients[model.support] = model.coefficients[0]
         self.dual_coef_ = coefficients[:, 0] if flat else coefficients
-        self.intercept_ = (
-            float(model.intercepts[0, 0, 0]) if flat else model.intercepts[0, 0].copy()
-        )
+        constants = model.constants[..., 0] if flat else model.constants
+        self.intercept_ = constants if constants.ndim else float(constants)
+        if isinstance(model, SetModel):
+            self.kinds_ = model.seen.kinds.copy()
         self.amplitude_ = float(model.amplitudes[0]) if flat else model.amplitudes.copy()
         self.kernel_, self.feature_scales_, self.feature_warps_ = (
             model.kernel,
@@ -131,10 +143,16 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
 
-    def _queries(self, X: ArrayLike) -> Floats:
+    def _new_rows(self, X: ArrayLike) -> Floats:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._as_points(X, reset=False)
+
+    def _queries(self, X: ArrayLike, *, predicted: bool = True) -> Floats:
+        z = self._new_rows(X)
+        if isinstance(X, Sets) and isinstance(model := self.model_, SetModel):
+            model.seen.require(X, model.intercept and predicted, "X")
+        return z
 
     @overload
     def predict(
@@ -189,10 +207,11 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         That is so where a feature lies well beyond its training range, or where the model's
         deviation is over twice the largest at any held-out training row.
         """
-        z, intervals = self.model_.warped(self._queries(X), self.threads), self._calibrated()
+        z = self.model_.warped(self._queries(X, predicted=False), self.threads)
+        intervals = self._calibrated()
         uncertain = intervals.process(self.model_, self.threads).variance(z, self.threads)
-        ends = self.model_.samples(self.threads).reach(MARGIN + MARGIN_PER_FEATURE * z.shape[1])
-        beyond = ((z < ends[:, 0]) | (z > ends[:, 1])).any(axis=1)
+        margin = MARGIN + MARGIN_PER_FEATURE * z.shape[1]
+        beyond = self.model_.samples(self.threads).beyond(z, margin)
         return np.asarray(beyond | (uncertain > intervals.limit))
 
     def suggest(self, candidates: ArrayLike, count: int = 1) -> Indices:
@@ -201,7 +220,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         Each is the one whose label would most lower the mean variance over all the candidates,
         given those before it. So a batch spreads out, and does not chase outliers.
         """
-        z = self.model_.warped(self._queries(candidates), self.threads)
+        z = self.model_.warped(self._queries(candidates, predicted=False), self.threads)
         count, intervals = as_count(count, "count", maximum=len(z)), self._calibrated()
         process = intervals.process(self.model_, self.threads)
         return choose_batch(process, z, intervals.noise, count, self.threads)
@@ -219,7 +238,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         It extends the Cholesky factor in O(n²) a row. A model that has none at hand, such as a
         loaded one, first makes it. If the update fails, the model stays as it was.
         """
-        x, model = self._queries(X), self.model_
+        x, model = self._new_rows(X), self.model_
         if not model.is_process:
             raise ValueError("update needs an exact model (rank=None) with a named kernel: refit")
         warp = {"feature_warps": model.warps, "feature_ranges": model.ranges}
@@ -281,4 +300,4 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         if record.get("target_names") is not None:
             estimator.target_names_ = record["target_names"]
         estimator._intervals = (saved := record.get("intervals")) and Intervals(**saved)
-        return estimator._adopt(Model(**record["model"]), record["flat"])
+        return estimator._adopt(make_model(**record["model"]), record["flat"])

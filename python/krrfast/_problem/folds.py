@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._base.checks import Floats, Indices, as_count, as_rows, as_weights
+from .compositions import Compositions, UndeterminedError, beyond_span, indispensable, span_of
 from .kernels import as_queries
-from .samples import Samples, TestSet
+from .samples import Samples, SetSamples, TestSet, warp_inputs
 
 # Training rows, and held-out rows.
 Fold: TypeAlias = tuple[Indices, Indices]
@@ -21,6 +22,10 @@ Fold: TypeAlias = tuple[Indices, Indices]
 GROUP_FOLDS = 10
 # Where leave-one-out does not fit in memory, this many rows give a mean square error to 2%.
 HELD_OUT_ROWS = 5000
+TOO_FEW_SETS = (
+    "there are too few sets to hold any out and still fit a constant for each kind: add sets, or "
+    "set fit_intercept=False"
+)
 
 
 class Loss(IntEnum):
@@ -52,7 +57,7 @@ class Problem:
     @property
     def grouped(self) -> bool:
         """Whether several rows are left out at once."""
-        return self.groups is not None and len(self.groups) <= len(self.samples.x)
+        return self.groups is not None and len(self.groups) <= int(self.groups[-1])
 
     @property
     def labels(self) -> Floats:
@@ -74,10 +79,11 @@ class Problem:
     def as_folds(self, count: int | None = None, most: int | None = None) -> Self:
         """Leave-one-out by refits: one for each group, or for each of ``count`` shuffled folds."""
         assert self.groups is not None
-        sizes, numbers = np.diff(self.groups), np.empty(len(self.samples.x), np.intp)
+        sizes, numbers = np.diff(self.groups), np.full(len(self.samples.x), -1, np.intp)
         fold = _shuffled_folds(len(sizes), min(count, len(sizes))) if count else range(len(sizes))
         numbers[self.folds[0][0]] = np.repeat(fold, sizes)
-        return replace(self, folds=list(islice(_complements(numbers), most)), groups=None)
+        folds = _determined(self.samples, islice(_complements(numbers), most), strict=False)
+        return replace(self, folds=folds, groups=None)
 
 
 def shuffled(n: int, seed: int = 0) -> Indices:
@@ -169,9 +175,54 @@ def _as_fold(split: Any, number: int, renumbered: Indices) -> Fold:
     return sides[0], sides[1]
 
 
-def leave_out(samples: Samples, twins: Indices, numbers: Indices, loss: Loss) -> Problem:
-    """Leaves out the rows of each number in turn, or each row if they all have one number."""
+def _refuse_fold(s: SetSamples, fold: Fold, hint: str) -> None:
+    training, held_out = fold
+    try:
+        Compositions.of(s.x[training]).require(s.x[held_out], True, "X", s.kept[held_out])
+    except UndeterminedError as error:
+        raise UndeterminedError(f"{hint}: {error}") from None
+
+
+def _determined(s: Samples, folds: Iterable[Fold], *, strict: bool, size: int = 0) -> list[Fold]:
+    """A set cannot be scored if a fold's training sets leave its constants undetermined.
+
+    That is an error in folds that the user asked for. In others, it is not held out.
+    """
+    if not (isinstance(s, SetSamples) and s.intercept):
+        return list(folds)
+    found = []
+    for k, (training, held_out) in enumerate(folds):
+        rows = training[: size or None]
+        lost = held_out[beyond_span(s.counts[held_out], span_of(s.counts[rows]))]
+        if strict and lost.size:
+            hint = f"with {size} training sets" if size else f"in fold {k} of cv"
+            _refuse_fold(s, (rows, lost), hint)
+        if len(lost) < len(held_out):
+            found.append((training, held_out[~np.isin(held_out, lost)]))
+    if not found:
+        raise UndeterminedError(TOO_FEW_SETS)
+    return found
+
+
+def leave_out(
+    samples: Samples, twins: Indices, numbers: Indices, loss: Loss, *, strict: bool = False
+) -> Problem:
+    """Leaves out the rows of each number in turn, or each row if they all have one number.
+
+    A set that alone determines a constant takes no part, or with ``strict`` is an error. That
+    constant fits it exactly, so it has no effect on the others.
+    """
     order = np.argsort(numbers, kind="stable")
+    if isinstance(samples, SetSamples) and samples.intercept:
+        numbers = numbers if np.ptp(numbers) else order
+        lone = indispensable(samples.counts, numbers)
+        if strict and lone.any():
+            inside = numbers == numbers[lone.argmax()]
+            fold = np.flatnonzero(~inside), np.flatnonzero(inside)
+            _refuse_fold(samples, fold, "in leave-one-out (the default cv passes over such sets)")
+        order = order[~lone[order]]
+        if len(np.unique(numbers[order])) < 2:
+            raise UndeterminedError(TOO_FEW_SETS)
     starts = np.flatnonzero(np.diff(numbers[order], prepend=-1, append=-1))
     starts = starts if len(starts) > 2 else np.arange(len(order) + 1)
     return Problem(samples, loss, twins, [(order, np.arange(0))], starts)
@@ -185,14 +236,14 @@ def cross_validation(
     if n < 2:
         raise ValueError("cross-validation needs two rows of X with positive weight, not 1 sample")
     if is_leave_one_out(cv) and groups is None:
-        return leave_out(samples, twins, twins if cv is None else np.arange(n), loss)
+        return leave_out(samples, twins, twins if cv is None else np.arange(n), loss, strict=cv is not None)
     if is_leave_one_out(cv) and cv is not None:
         units = group_numbers(groups, samples.n_given)
         count = int(units.max()) + 1
         numbers = _shuffled_folds(count, count)[units[samples.kept]]  # as for that many folds
         if numbers.min() == numbers.max():
             raise ValueError("groups must name at least two groups of positive sample_weight")
-        return leave_out(samples, twins, numbers, loss)
+        return leave_out(samples, twins, numbers, loss, strict=True)
     all_twins = np.arange(samples.n_given)
     all_twins[samples.kept] = samples.kept[twins]
     renumbered = np.full(samples.n_given, -1, np.intp)
@@ -201,7 +252,7 @@ def cross_validation(
     folds = [fold for k, split in splits if (fold := _as_fold(split, k, renumbered))[1].size]
     if not folds:
         raise ValueError("cv holds out no row of positive weight")
-    return Problem(samples, loss, twins, folds)
+    return Problem(samples, loss, twins, _determined(samples, folds, strict=cv is not None))
 
 
 def hold_out(
@@ -211,9 +262,8 @@ def hold_out(
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise ValueError("test must be (Z, yz) or (Z, yz, weights)")
     n, outputs = samples.labels.shape
-    z: Floats = as_queries(
-        test[0], "test's Z", samples.n_given if samples.precomputed else samples.x.shape[1]
-    )
+    width = samples.n_given if samples.precomputed else samples.x.shape[1]
+    z = as_queries(test[0], "test's Z", width, isinstance(samples, SetSamples))
     labels = as_rows(test[1], "test's yz", len(z))
     if labels.shape[1] != outputs:
         raise ValueError(f"test's yz has {labels.shape[1]} outputs, but y has {outputs}")
@@ -221,12 +271,14 @@ def hold_out(
         columns = [list(getattr(table, "columns", ())) for table in (ours, theirs)]
         if all(columns) and columns[0] != columns[1] and not samples.precomputed:
             raise ValueError(f"test's {name} has the columns {columns[1]}, but needs {columns[0]}")
-    weights = as_weights(test[2] if len(test) == 3 else None, "test's weights", len(z))
+    weights = given = as_weights(test[2] if len(test) == 3 else None, "test's weights", len(z))
     if not weights.all():
         z, labels, weights = z[weights > 0], labels[weights > 0], weights[weights > 0]
     if samples.precomputed and n < samples.n_given:
         z = z.take(samples.kept, axis=1)
-    z = samples.warp.apply(z, 1) if samples.warp else z
+    if isinstance(samples, SetSamples):
+        samples.seen.require(z, samples.intercept, "test's Z", np.flatnonzero(given))
+    z = warp_inputs(samples.warp, z, 1)
     fold = (np.arange(n), np.arange(n, n + len(z)))
     return Problem(samples, loss, twins, [fold], test=TestSet(z, labels, weights))
 
@@ -244,4 +296,11 @@ def nested(problem: Problem, sizes: Sequence[int], seed: int) -> Problem:
         (training[np.argsort(place[training], kind="stable")[: sizes[-1]]], held_out)
         for training, held_out in problem.folds
     ]
+    s = problem.samples
+    if not problem.test:
+        _determined(s, folds, strict=True, size=sizes[0])
+    elif isinstance(s, SetSamples) and s.intercept:
+        first = Compositions.of(s.x[folds[0][0][: sizes[0]]])
+        z: Any = problem.test.x
+        first.require(z, True, f"test's Z, with {sizes[0]} training sets,")
     return replace(problem, folds=folds, sizes=sizes)

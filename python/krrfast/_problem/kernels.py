@@ -1,12 +1,15 @@
 """Kernel matrices, and the checks of a kernel's arguments."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._base.checks import Floats, as_choice, as_grid, as_rows, as_scalar, by_name
+from .._base.checks import Floats, as_choice, as_grid, as_scalar, by_name
 from .._runtime.memory import require_memory
 from .._runtime.threads import team
+from .sets import Sets, as_inputs, core_sets
 
 KERNELS = ("gaussian", "laplacian", "exponential", "matern32", "matern52", "cauchy")
 # A function drawn from the other kernels has no gradient to observe.
@@ -26,11 +29,14 @@ def as_scales(feature_scales: ArrayLike | None, X: ArrayLike, n_features: int) -
     return scales
 
 
-def as_queries(Z: ArrayLike, name: str, n_features: int) -> Floats:
-    """Points to compare with those of X."""
-    points = as_rows(Z, name)
+def as_queries(Z: ArrayLike, name: str, n_features: int, sets: bool = False, other: str = "X") -> Any:
+    """Points to compare with those of X, or sets if X has ``sets``."""
+    if isinstance(Z, Sets) != sets:
+        rule = f"be Sets, as {other} is" if sets else f"not be Sets, as {other} is not"
+        raise ValueError(f"{name} must {rule}")
+    points = as_inputs(Z, name)
     if points.shape[1] != n_features:
-        raise ValueError(f"{name} has {points.shape[1]} features, but X has {n_features}")
+        raise ValueError(f"{name} has {points.shape[1]} features, but {other} has {n_features}")
     return points
 
 
@@ -70,13 +76,17 @@ def kernel_matrix(
 
     Feature k has the length scale ``sigma * feature_scales[k]``. If ``X`` is a table, scales and
     columns with names are matched by them. Distances come from differences
-    of coordinates, so they are as accurate far from the origin as near it.
+    of coordinates, so they are as accurate far from the origin as near it. Between `Sets`, it is
+    the sum over their members of one kind.
     """
     kernel = as_choice(kernel, "kernel", KERNELS)
     sigma = as_scalar(sigma, "sigma")
-    x = as_rows(X, "X")
-    z = None if Z is None else as_queries(by_name(Z, X, "Z", "columns"), "Z", x.shape[1])
+    x, sets = as_inputs(X, "X"), isinstance(X, Sets)
+    z = None if Z is None else as_queries(by_name(Z, X, "Z", "columns"), "Z", x.shape[1], sets)
     scales = as_scales(feature_scales, X, x.shape[1])
     require_memory(8.0 * len(x) * len(x if z is None else z), "the kernel matrix")
     with team(threads) as count:
+        if sets:
+            first, others = (x, None) if z is None else (z, x)
+            return core_sets(kernel, scales, first, others).kernel_matrix(sigma, count)
         return _core.kernel_matrix(kernel, scales, x, z, sigma, count)

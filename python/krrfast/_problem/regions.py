@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
-from .._base.checks import Floats, Indices, as_choice, as_grid, as_rows
+from .._base.checks import Floats, Indices, as_choice, as_grid
 from .._runtime.threads import team
+from . import set_geometry
 from .kernels import KERNELS, as_scales
+from .sets import Sets, as_inputs
 
 REGION_NAMES = ("comb", "valley", "plateau")
 
@@ -40,25 +42,42 @@ class Regions:
         return names if np.ndim(sigma) else str(names[0])
 
 
-def first_equals(x: Floats) -> Indices:
-    """For each row, the first of those that equal it exactly."""
+def first_equals(x: Floats | Sets) -> Indices:
+    """For each row, the first of those that equal it exactly. Sets need only be twins."""
+    if isinstance(x, Sets):
+        return find_twins(None, x, None)
     _, first, inverse = np.unique(x + 0.0, axis=0, return_index=True, return_inverse=True)
     return first[inverse.ravel()]
 
 
-def find_twins(scales: Floats | None, x: Floats, threads: int | None) -> Indices:
+def find_twins(scales: Floats | None, x: Floats | Sets, threads: int | None) -> Indices:
     """For each row, the first of those that equal it or nearly do, by the data's own spacing."""
+    if isinstance(x, Sets):
+        scales, x = None, set_geometry.summaries(scales, x, threads)
     with team(threads) as count:
         return _core.first_twins(scales, x, count)
 
 
+def median_distance(
+    kernel: str, scales: Floats | None, x: Floats | Sets, threads: int | None
+) -> float:
+    """Between distinct points, or zero if there is only one."""
+    if isinstance(x, Sets):
+        return set_geometry.median_distance(kernel, scales, x, threads)
+    with team(threads) as count:
+        return _core.median_distance(kernel, scales, x, count)
+
+
 def find_regions(
-    kernel: str, scales: Floats | None, x: Floats, twins: Indices, threads: int | None
+    kernel: str, scales: Floats | None, x: Floats | Sets, twins: Indices, threads: int | None
 ) -> Regions | None:
     """For checked arguments. Rows with one number in ``twins`` count once. None if all have one."""
     _, first, inverse = np.unique(twins, return_index=True, return_inverse=True)
-    with team(threads) as count:
-        found = Regions(*_core.spacing(kernel, scales, x, first[inverse], count))
+    if isinstance(x, Sets):
+        found = Regions(*set_geometry.spacing(kernel, scales, x, np.sort(first), threads))
+    else:
+        with team(threads) as count:
+            found = Regions(*_core.spacing(kernel, scales, x, first[inverse], count))
     return found if found.sigma_l > 0 else None
 
 
@@ -71,10 +90,11 @@ def regions(
 ) -> Regions:
     """The `Regions` of the rows of ``X``, among which those that are equal or nearly so count once.
 
-    They are exact up to 20,000 distinct rows, and come from a fixed sample beyond that.
+    They are exact up to 20,000 distinct rows, and come from a fixed sample beyond that. Those of
+    `Sets` are the distances between members of one kind, from at most 2,000 of each kind.
     """
     kernel = as_choice(kernel, "kernel", KERNELS)
-    x = as_rows(X, "X")
+    x = as_inputs(X, "X")
     scales = as_scales(feature_scales, X, x.shape[1])
     found = find_regions(kernel, scales, x, find_twins(scales, x, threads), threads)
     if found is None:

@@ -1,10 +1,11 @@
 """Checked training data, as sweeps and fits both take it."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .. import _core
 from .._base.checks import (
@@ -20,7 +21,10 @@ from .._base.checks import (
     as_weights,
     by_name,
 )
+from .compositions import Compositions, count_kinds
 from .kernels import KERNELS, PRECOMPUTED, SMOOTH_KERNELS, as_scales, as_symmetric
+from .regions import Regions, find_regions
+from .sets import Sets, as_inputs, core_sets, mapped, members_of
 from .warps import Warp, as_warp, ranges_of
 
 
@@ -30,6 +34,11 @@ class TestSet(NamedTuple):
     x: Floats
     labels: Floats
     weights: Floats
+
+
+def warp_inputs(warp: Warp | None, x: Any, threads: int | None) -> Any:
+    """Points, or the members of sets."""
+    return x if warp is None else mapped(partial(warp.apply, threads=threads), x)
 
 
 def as_core_rows(values: Floats, slopes: Floats | None) -> Floats:
@@ -65,6 +74,11 @@ class Samples:
         return 1 if self.gradients is None else 1 + self.x.shape[1]
 
     @property
+    def needs_core(self) -> bool:
+        """Whether they are beyond the array back ends."""
+        return self.gradients is not None
+
+    @property
     def lam_unit(self) -> float:
         """The median of the weighted kernel's diagonal. Only λ divided by it has a meaning."""
         diagonal = np.abs(np.diagonal(self.x)) if self.precomputed else 1.0
@@ -80,7 +94,7 @@ class Samples:
         slopes = self.gradients
         if slopes is not None:
             slopes = slopes / warp.slopes(self.x, self.labels.shape[1], threads)
-        return replace(self, x=warp.apply(self.x, threads), gradients=slopes, warp=warp)
+        return replace(self, x=warp_inputs(warp, self.x, threads), gradients=slopes, warp=warp)
 
     def spread(self, values: Floats) -> Floats:
         """Values for these rows, in the caller's rows. The others are NaN."""
@@ -88,9 +102,20 @@ class Samples:
         rows[self.kept] = values
         return rows
 
+    def regions(self, rows: Indices | slice, twins: Indices, threads: int | None) -> Regions | None:
+        """Of those rows, if they have length scales. ``twins`` has a number for every row."""
+        if self.precomputed:
+            return None
+        return find_regions(self.kernel, self.scales, self.x[rows], twins[rows], threads)
+
+    def beyond(self, z: Any, margin: float) -> NDArray[np.bool_]:
+        """Whether each warped query lies outside the `reach`."""
+        ends, points = self.reach(margin), members_of(z)
+        return np.asarray(((points < ends[:, 0]) | (points > ends[:, 1])).any(axis=1))
+
     def reach(self, margin: float) -> Floats:
         """The range of each feature here, widened at both ends by that share of its given range."""
-        ends = ranges_of(self.x)
+        ends = ranges_of(members_of(self.x))
         # Rounding alone may move a feature that is constant.
         widen = np.array([-1, 1]) * np.fmax(
             margin * np.diff(ends), 1e-6 * np.abs(ends[:, :1]) * (np.diff(ends) == 0)
@@ -117,6 +142,11 @@ class Samples:
         observations = _core.Observations(self.kernel, self.scales, self.x, z, width > 1)
         return _core.Data(observations, labels, weights, constant)
 
+    def queries(self, z: Any) -> tuple[_core.Observations, Floats | None]:
+        """Warped queries as the core takes them, and their unpenalised columns."""
+        observations = _core.Observations(self.kernel, self.scales, z, None, self.width > 1)
+        return observations, np.ones(len(z)) if self.intercept else None
+
     def as_rank(self, rank: int | None) -> int:
         """The rank of a Nyström approximation to these samples, or zero for the exact model."""
         if rank is None:
@@ -131,11 +161,58 @@ class Samples:
         """Refuses a length taken from the data if it is out of range, or zero by underflow."""
         if 1e10 * SMALLEST < found < LARGEST / 1e10:
             return
-        if not self.precomputed and np.ptp(self.x, axis=0).any():
+        if not self.precomputed and np.ptp(members_of(self.x), axis=0).any():
             raise ValueError(
                 "the distances in X, over any feature_scales, must lie between "
                 f"{1e10 * SMALLEST:g} and {LARGEST / 1e10:g} to choose sigma: change the units"
             )
+
+
+@dataclass(frozen=True, eq=False)
+class SetSamples(Samples):
+    """A row is a set, and the intercept is a constant for each member of each kind."""
+
+    x: Sets  # type: ignore[assignment]
+
+    @cached_property
+    def seen(self) -> Compositions:
+        return Compositions.of(self.x)
+
+    @cached_property
+    def counts(self) -> Floats:
+        return count_kinds(self.x, self.seen.kinds)
+
+    @property
+    def needs_core(self) -> bool:
+        return True
+
+    @property
+    def lam_unit(self) -> float:
+        """The diagonal depends on σ. This is its limit for a wide kernel."""
+        return float(np.median(self.weights * np.sum(self.counts**2, axis=1)))
+
+    def beyond(self, z: Any, margin: float) -> NDArray[np.bool_]:
+        strays = np.logical_or.reduceat(super().beyond(z, margin), z.starts[:-1])
+        return np.asarray(strays | (self.seen.undetermined(z) & self.intercept))
+
+    def to_core(self, test: TestSet | None = None) -> _core.Data:
+        parts: list[Any] = [self, test] if test else [self]
+        observations = core_sets(self.kernel, self.scales, *(part.x for part in parts)).observe()
+        return _core.Data(
+            observations,
+            np.vstack([part.labels for part in parts]),
+            np.hstack([part.weights for part in parts]),
+            np.vstack([self.seen.columns(part.x) for part in parts]) if self.intercept else None,
+        )
+
+    def queries(self, z: Any) -> tuple[_core.Observations, Floats | None]:
+        observations = core_sets(self.kernel, self.scales, z, known=self.seen.kinds).observe()
+        return observations, self.seen.columns(z) if self.intercept else None
+
+
+def make_samples(kernel: str, scales: Floats | None, x: Any, *rest: Any, **named: Any) -> Samples:
+    """Of the class that suits ``x``."""
+    return (SetSamples if isinstance(x, Sets) else Samples)(kernel, scales, x, *rest, **named)
 
 
 def _as_gradients(gradients: ArrayLike, kernel: str, x: Floats, y: ArrayLike) -> Floats:
@@ -173,7 +250,9 @@ def as_samples(
     named = X if named is None else named
     kernel = as_choice(kernel, "kernel", (*KERNELS, PRECOMPUTED))
     intercept = as_flag(fit_intercept, "fit_intercept")
-    x = as_rows(X, "X")
+    x = as_inputs(X, "X")
+    if isinstance(x, Sets) and (kernel == PRECOMPUTED or gradients is not None):
+        raise ValueError("Sets take neither a precomputed kernel nor gradients")
     n = len(x)
     labels = as_rows(y, "y", n)
     if _core.all_within(labels, SMALLEST) and labels.any():
@@ -191,9 +270,9 @@ def as_samples(
             )
         x = as_symmetric(x, "X", threads)
     scales = as_scales(feature_scales, named, x.shape[1])
-    samples = Samples(kernel, scales, x, labels, weights, intercept, np.arange(n), n, slopes)
+    samples = make_samples(kernel, scales, x, labels, weights, intercept, np.arange(n), n, slopes)
     if sample_weight is not None and not weights.all():
         samples = samples.subset(np.flatnonzero(weights))
     if feature_warps is None:
         return samples
-    return samples.warped(as_warp(feature_warps, feature_ranges, named, samples.x), threads)
+    return samples.warped(as_warp(feature_warps, feature_ranges, named, members_of(samples.x)), threads)

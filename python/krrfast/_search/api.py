@@ -48,6 +48,7 @@ def sweep(
     that cannot be vouched for is NaN.
 
     - ``X``: (n, features), or (n,) for one feature. For a precomputed kernel, that (n, n) matrix.
+      Or n `Sets`.
     - ``y``: (n,) or (n, outputs).
     - ``sigmas``, ``lams``: the grids, in any order. None chooses one from the data, extends it
       while the best cell lies on an edge, and refines it around that cell.
@@ -65,7 +66,8 @@ def sweep(
     - ``gradients``: trained on too, as in `KernelRidge.fit`. A point's value and gradient are held
       out together, and the values are scored. Where leave-one-out would take several times as long,
       as with hundreds of features, the default is five folds.
-    - ``fit_intercept``: whether b is fitted, without penalty and anew in each fold.
+    - ``fit_intercept``: whether b is fitted, without penalty and anew in each fold. `Sets` have
+      one for each member of each kind.
     - ``metric``: ``"mse"``, ``"rmse"``, ``"mae"`` or ``"max"``, pooled over all held-out points
       and outputs.
     - ``rank``: scores the Nyström approximation on that many centres, as `KernelRidge` fits it.
@@ -73,7 +75,8 @@ def sweep(
     - ``precision``: ``"auto"`` uses double-double where float64 is not enough; ``"double"`` leaves
       those cells NaN.
     - ``backend``: ``"native"``; ``"blas"``, which is the same core multiplying through SciPy's
-      BLAS; or ``"numpy"``, which leaves doubtful cells, gradients and left-out groups to the core.
+      BLAS; or ``"numpy"``, which leaves doubtful cells, gradients, sets and left-out groups to the
+      core.
     - ``threads``: by default all that the process may use, or one per task under an executor.
     - ``executor``: a Dask ``Client`` or a ``concurrent.futures.Executor`` to run the work.
     - ``checkpoint``: a file that keeps finished work, so that the same call resumes.

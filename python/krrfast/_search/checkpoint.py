@@ -14,6 +14,7 @@ import numpy as np
 from .._engines.task import Line, Result, Stage, Status, Task
 from .._files.atomic import PathLike, atomic_write
 from .._problem.folds import Problem
+from .._problem.sets import Sets
 from .._runtime.locks import lacks_locks
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ def _digest(parts: Iterable[object]) -> str:
         if isinstance(part, np.ndarray):
             digest.update(repr(part.shape).encode())
             digest.update(np.ascontiguousarray(part, "<f8").data)
+        elif isinstance(part, Sets):
+            digest.update(_digest([part.members, part.starts, part.kinds.tolist()]).encode())
         else:
             digest.update(repr(part).encode())
     return digest.hexdigest()

@@ -59,8 +59,9 @@ class Driver:
         problem = self.engines.problem
         n_folds = len(problem.folds)
         cost, memory = self.engines.core.estimate(stage, *max(lines, key=lambda x: len(x[1])), 1)
+        shared = self.engines.core.storing(stage, 1)[0]
         step = self.checkpoint.folds_per_unit(backend, stage, lines, n_folds)
-        step = step or min(math.ceil(LARGEST_UNIT / cost), n_folds)
+        step = step or min(math.ceil(max(LARGEST_UNIT, 4 * shared) / cost), n_folds)
         units = [range(k, min(k + step, n_folds)) for k in range(0, n_folds, step)]
         self.plan(len(lines) * len(units))
         results: dict[tuple[int, float], Result] = {}
@@ -72,9 +73,10 @@ class Driver:
                     results[folds.start, line[0]] = saved
                 else:
                     missing.append(line)
-            batch = self.runner.lines_per_task(cost * len(folds), len(lines) * len(units))
+            batch = self.runner.lines_per_task(cost * len(folds), len(lines) * len(units), shared)
+            stored = self.engines.core.storing(stage, min(batch, len(missing)))[1] if shared else 0
             tasks += [
-                Task(backend, stage, missing[k : k + batch], folds, memory, self.keep)
+                Task(backend, stage, missing[k : k + batch], folds, memory, self.keep, stored)
                 for k in range(0, len(missing), batch)
             ]
         self.advance(len(results))

@@ -20,8 +20,11 @@ CORE_SECOND = 1e11
 
 
 class Runner(Protocol):
-    def lines_per_task(self, cost: float, total: int) -> int:
-        """How many of ``total`` units of work, of ``cost`` operations each, to put in one task."""
+    def lines_per_task(self, cost: float, total: int, shared: float) -> int:
+        """How many of ``total`` units of work, of ``cost`` operations each, to put in one task.
+
+        The lines of a task share ``shared`` more operations.
+        """
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
         """Yields tasks as they finish. Closing the iterator abandons the rest."""
@@ -31,7 +34,9 @@ class LocalRunner:
     def __init__(self, engines: Engines, threads: int | None, seconds: float) -> None:
         self._engines, self._threads, self._seconds = engines, threads, seconds
 
-    def lines_per_task(self, cost: float, total: int) -> int:
+    def lines_per_task(self, cost: float, total: int, shared: float) -> int:
+        if shared:
+            return total
         threads = thread_count(self._threads)
         # Several σ share the test distances, and fill the threads side by side.
         rounds = self._seconds * CORE_SECOND / cost
@@ -45,9 +50,11 @@ class PoolRunner:
     def __init__(self, engines: Engines, threads: int | None, executor: Any) -> None:
         self._engines, self._threads, self._executor = engines, threads, executor
 
-    def lines_per_task(self, cost: float, total: int) -> int:
+    def lines_per_task(self, cost: float, total: int, shared: float) -> int:
         # Long enough to hide a few milliseconds of scheduling, yet several tasks to spread.
-        return min(math.ceil(0.05 * CORE_SECOND / cost), math.ceil(total / 8))
+        lines = min(math.ceil(0.05 * CORE_SECOND / cost), math.ceil(total / 8))
+        # Each task repeats the shared work, which should not outweigh its own.
+        return max(lines, min(math.ceil(shared / cost), math.ceil(total / 2)))
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
         futures: dict[concurrent.futures.Future[list[Result]], Task] = {}

@@ -38,6 +38,9 @@ class Measurements(Samples):
     def lam_unit(self) -> float:
         return 1.0
 
+    def regions(self, rows: Indices | slice, twins: Indices, threads: int | None) -> None:
+        return None
+
     def of_frames(self, frames: Indices) -> Self:
         return self.subset(np.flatnonzero(np.isin(self.frames, frames)))
 
