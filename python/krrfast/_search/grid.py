@@ -8,6 +8,7 @@ import numpy as np
 from .. import _core
 from .._base.checks import LARGEST, SMALLEST, Floats
 from .._engines.task import Stage
+from .._problem.folds import Problem
 from .._problem.regions import Regions
 from .driver import Cells, Driver
 
@@ -15,6 +16,8 @@ from .driver import Cells, Driver
 ROUNDS = 16
 # How high λ may go, in decades from the kernel's diagonal. There every model is a constant.
 HIGHEST_LAM = 8
+# The first σ, over one that is near the best.
+AROUND = np.array([1 / 1.25, 1, 1.25])
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Pace:
     lams: range
     lower: range  # the steps that are added below the lowest λ
     higher: range
+    lam_gain: float = 0  # if not zero, λ grows only where the error falls by this at the edge
 
     def starting_lams(self, decade: float) -> Floats:
         grid: Floats = 10.0 ** (decade + np.array(self.lams) / 2)
@@ -46,8 +50,21 @@ COARSE = Pace(0.05, (2,), (1 / 2,), 2, 1, range(-22, -9, 6), range(-4, -3), rang
 NEAR = Pace(0.05, (1.6,), (1 / 1.6,), 0, 1, range(-6, 4), range(-10, 0, 2), range(1, 5))
 # The same for a few noisy rows, whose held-out errors differ by a sixth by luck. Following those
 # far from the likeliest λ gave test errors that were 2 to 10% larger.
-CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1, 3))
-FEW_ROWS, NOISY_LAM = 150, 1e-6
+CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1, 3), 0.15)
+# How many rows are few: with noise, and without. On those, a wider search gained nothing on new
+# data, and only made the held-out errors flatter the model.
+FEW_ROWS, FEWEST_ROWS = 150, 64
+# Where cells may need double-double, which takes five times as long. Below the likeliest λ the
+# error hardly changes, so two are enough. With more rows than these, a part of them goes first.
+DEEP = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(-5, 0, 4), range(-4, -3), range(4, 5), 0.3)
+DEEP_LAM, SCOUTED_ROWS = 1e-9, 400
+# Along σ alone, at the λ that a part of the rows has shown.
+LEAN = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(1), range(0), range(0))
+
+
+def is_exact(lam: float, unit: float = 1.0) -> bool:
+    """Whether labels whose likeliest λ is this have no noise to speak of."""
+    return lam < 1e-6 * unit
 
 
 def _starting_sigmas(regions: Regions | None, pace: Pace) -> Floats:
@@ -71,6 +88,30 @@ def _pace(driver: Driver, regions: Regions | None, decade: int) -> Pace:
     return COARSE if spans and once > 4e9 and twice > 1.8 * once else FINE
 
 
+def _pace_near(problem: Problem, lam: float, extend: bool) -> Pace:
+    s, rows = problem.samples, len(np.unique(problem.twins))
+    if not is_exact(lam, s.lam_unit):
+        return CLOSE if rows <= FEW_ROWS else NEAR
+    if rows * s.width <= FEWEST_ROWS:
+        return CLOSE
+    # The likeliest λ is a guide only for the values of single rows.
+    guide = problem.groups is not None and len(problem.groups) > rows and s.width == 1
+    deep = FEW_ROWS < rows <= SCOUTED_ROWS and lam < DEEP_LAM * s.lam_unit and not problem.rank
+    return DEEP if guide and deep and extend else NEAR
+
+
+def lowest_decade(rows: int, extend: bool) -> int:
+    """The first whole decade of λ at which a singular kernel can be vouched for."""
+    return math.ceil(math.log10(5 * _core.least_lambda(rows, extend)))
+
+
+def search_along(driver: Driver, sigma: float, lam: float, alone: bool) -> "Grid":
+    """One λ at σ ``alone``, or with its neighbours as far as the error falls."""
+    grid = Grid(driver, LEAN, sigma * (np.ones(1) if alone else AROUND), np.array([lam]))
+    grid.improve(sigmas=True, lam_decade=None)
+    return grid
+
+
 def search_grid(
     driver: Driver,
     sigmas: Floats | None,
@@ -83,10 +124,9 @@ def search_grid(
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
     first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
     if start and pace is FINE:
-        few = len(np.unique(driver.engines.problem.twins)) <= FEW_ROWS
-        pace = CLOSE if few and start[1] > NOISY_LAM * 10.0**decade else NEAR
+        pace = _pace_near(driver.engines.problem, start[1], driver.extend)
         first = (
-            start[0] * np.array([1 / 1.25, 1, 1.25]),
+            start[0] * AROUND,
             pace.starting_lams(round(2 * math.log10(start[1])) / 2),
         )
     grid = Grid(
@@ -95,6 +135,8 @@ def search_grid(
         first[0] if sigmas is None else np.unique(sigmas),
         first[1] if lams is None else np.unique(lams),
     )
+    if pace is DEEP and np.isnan(grid.cells.error).all():
+        return search_grid(driver, sigmas, lams, regions, decade, None)
     grid.improve(sigmas=sigmas is None, lam_decade=decade if lams is None else None)
     return grid
 
@@ -112,9 +154,7 @@ class Grid:
         self.cells = self.driver.evaluate(self.sigmas, self.lams)
         self._floor = self.driver.engines.core.floor
         self._looked_below = 0.0
-        # The first whole decade at which a singular kernel can be vouched for.
-        s = self.driver.engines.problem.samples
-        self._lowest = math.ceil(math.log10(5 * _core.least_lambda(len(s.x), self.driver.extend)))
+        self._lowest = lowest_decade(len(self.driver.engines.problem.samples.x), self.driver.extend)
         self._lowest = self._lowest if self.driver.extend else min(self._lowest, -20)
 
     def improve(self, *, sigmas: bool, lam_decade: int | None) -> None:
@@ -131,7 +171,7 @@ class Grid:
                 continue
             if refinements == self.pace.refinements:
                 return
-            thorough = self.pace is not NEAR  # whose first grid is dense already
+            thorough = self.pace in (FINE, COARSE)  # The others' first grids are dense already.
             grew = sigmas and self._add(1, self._between(1, always=thorough and refinements == 0))
             if not (
                 (thorough and lam_decade is not None and self._add(2, self._between(2))) or grew
@@ -141,8 +181,8 @@ class Grid:
 
     def _lower_lam_helps(self, lowest: float) -> bool:
         """Whether the best λ is near the low edge, or the error drops again far beyond it."""
-        if self.pace is CLOSE:
-            return self._falls_toward(2, 0, self.pace.gain)
+        if self.pace.lam_gain:
+            return self._falls_toward(2, 0, self.pace.lam_gain)
         near = self.lams < 40 * self.lams[0]  # Held-out errors wiggle over about 1.5 decades of λ.
         if any(p[near].min() < p[~near].min() - self.pace.gain for p in self._profiles(2)):
             return True
@@ -163,7 +203,10 @@ class Grid:
         """For each size, log of the least error along σ (axis 1) or λ (axis 2)."""
         error = np.where(np.isnan(self.cells.error), np.inf, self.cells.error)
         profiles = np.log(np.maximum(error.min(axis=3 - axis), max(self._floor, 1e-300)))
-        return [profile for profile in profiles if len(profile) > 2 and profile.min() < np.inf]
+        fewest = 2 if self.pace is DEEP else 3
+        return [
+            profile for profile in profiles if len(profile) >= fewest and profile.min() < np.inf
+        ]
 
     def _falls_toward(self, axis: int, end: int, gain: float) -> bool:
         inner = 1 if end == 0 else -2
@@ -178,8 +221,8 @@ class Grid:
         low, high = np.round(2 * np.log10(self.lams[[0, -1]]))
         lowest, steps = decade + self._lowest, []
         if low > 2 * lowest and self._lower_lam_helps(10.0**lowest):
-            steps += [low + step for step in self.pace.lower]
-        if self._falls_toward(2, -1, self.pace.gain):
+            steps += sorted({max(low + step, 2 * lowest) for step in self.pace.lower})
+        if self._falls_toward(2, -1, self.pace.lam_gain or self.pace.gain):
             steps += [high + step for step in self.pace.higher]
         exponents = np.array(steps) / 2
         return list(10.0 ** exponents[(exponents >= lowest) & (exponents <= decade + HIGHEST_LAM)])

@@ -2,8 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,7 @@ from .._engines.engines import Engines
 from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, may_extend
 from .._files.atomic import PathLike
 from .._problem import folds
-from .._problem.folds import METRICS, Problem
+from .._problem.folds import HELD_OUT_ROWS, METRICS, Problem
 from .._problem.regions import Regions, find_regions, find_twins
 from .._problem.samples import Samples
 from .._runtime.progress import Progress, progress_bar
@@ -24,10 +25,13 @@ from .driver import Driver
 from .executors import make_runner
 from .grid import FINE, search_grid
 from .landscape import Landscape
+from .scout import scout
 
 # With gradients, the default gives up leave-one-out for five folds where it would take this many
 # times longer, and more than about a tenth of a second for each σ.
 DEAR_RATIO, DEAR_COST = 4, 2e10
+
+T = TypeVar("T")
 
 
 class HeldOut(NamedTuple):
@@ -86,6 +90,18 @@ class Search:
                 return pooled
         return problem
 
+    @staticmethod
+    def within_memory(
+        problem: Problem, work: Callable[[Problem], T], rows: int = HELD_OUT_ROWS
+    ) -> T:
+        """Does ``work``, with a hold-out of ``rows`` if leave-one-out does not fit."""
+        try:
+            return work(problem)
+        except MemoryError:
+            if problem.groups is None:
+                raise
+        return work(problem.as_hold_out(rows))
+
     def _regions(self, problem: Problem, rows: Indices | slice) -> Regions | None:
         if (s := problem.samples).precomputed:
             return None
@@ -116,15 +132,16 @@ class Search:
                     f"the held-out errors at lam={lam:g} cannot be vouched for: raise it"
                 )
             )
-        rows = np.concatenate([fold[problem.groups is None] for fold in problem.folds])
-        sums = np.zeros((len(s.x), len(driver.kept)))
-        np.add.at(sums, rows, driver.kept.T)
-        counts = np.bincount(rows, minlength=len(s.x))
-        means = sums / np.where(counts, counts, np.nan)[:, np.newaxis]
-        return HeldOut(means[:, :-1], means[:, -1])
+        return _by_sample(problem, driver.kept)
 
     def run(self, problem: Problem, start: tuple[float, float] | None = None) -> list[Landscape]:
         """One landscape for each size of the problem. ``start`` is a σ and λ near the best."""
+        return self.run_and_keep(problem, start)[0]
+
+    def run_and_keep(
+        self, problem: Problem, start: tuple[float, float] | None
+    ) -> tuple[list[Landscape], HeldOut | None]:
+        """As `run`. A sweep so large that it visits one cell may give its residuals too."""
         sigmas = None if self.sigmas is None else as_grid(self.sigmas, "sigmas")
         lams = None if self.lams is None else as_grid(self.lams, "lams", allow_zero=True)
         extend, backend = may_extend(self.precision), as_choice(self.backend, "backend", BACKENDS)
@@ -147,7 +164,10 @@ class Search:
             runner = make_runner(engines, self.executor, self.threads, self.checkpoint is not None)
             driver = Driver(engines, backend, extend, runner, opened[1], plan, advance)
             decade = math.trunc(math.log10(samples.lam_unit))
-            grid = search_grid(driver, sigmas, lams, regions[-1], decade, start)
+            free = sigmas is None and lams is None
+            keep = self.checkpoint is None and backend in CORE_BACKENDS
+            grid = scout(driver, *start, self.threads, keep) if start and free else None
+            grid = grid or search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:
             if np.isnan(grid.cells.error).all():
                 raise MemoryError(driver.refusal)
@@ -167,12 +187,23 @@ class Search:
             )
             for k in range(len(regions))
         ]
-        return landscapes
+        kept = grid.driver.kept
+        return landscapes, None if kept is None else _by_sample(problem, kept)
 
     def warn_about_best(self, scan: Landscape, depth: int = 0) -> None:
         """``depth`` counts the calls between the public function and the caller."""
         if doubt := _doubt(scan, automatic=self.sigmas is None):
             _warn(doubt, depth)
+
+
+def _by_sample(problem: Problem, kept: Floats) -> HeldOut:
+    n = len(problem.samples.x)
+    rows = np.concatenate([fold[problem.groups is None] for fold in problem.folds])
+    sums = np.zeros((n, len(kept)))
+    np.add.at(sums, rows, kept.T)
+    counts = np.bincount(rows, minlength=n)
+    means = sums / np.where(counts, counts, np.nan)[:, np.newaxis]
+    return HeldOut(means[:, :-1], means[:, -1])
 
 
 def _cost(problem: Problem, regions: Regions) -> float:
