@@ -75,10 +75,11 @@ std::pair<double, double> estimate(const OwnedSweep& self, int stage, double sig
 }
 
 py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Array>>& requests,
-             Index first_fold, Index folds, bool keep, const py::object& budget, int threads,
+             Index first_fold, Index folds, bool keep, const std::vector<double>& ahead, const py::object& budget, int threads,
              bool blas) {
   Sweep& sweep = self.sweep;
-  const Task task = make_task(sweep, stage, first_fold, folds);
+  Task task = make_task(sweep, stage, first_fold, folds);
+  task.ahead = ahead;
   require(!requests.empty(), "the task is empty");
   std::vector<Line> lines;
   std::vector<MaybeArray> kept;
@@ -92,7 +93,7 @@ py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Ar
     std::fill_n(residuals.mutable_data(), residuals.size(), NAN);
     lines.back().kept = view(residuals);
   }
-  const double memory = ask(budget, sweep.plan(task, 0).ample_memory(most, std::ssize(lines)));
+  const double memory = ask(budget, sweep.plan(task, 0).ample_memory(most, lines.size() + ahead.size()));
   compute(threads, [&] { sweep.run(task, memory, lines); }, blas);
 
   py::list results;
@@ -155,6 +156,8 @@ void bind_sweep(py::module_& m) {
   py::class_<OwnedSweep>(m, "Sweep", py::module_local())
       .def(py::init(&make_sweep))
       .def_property_readonly("floor", [](const OwnedSweep& self) { return self.sweep.floor(); })
+      .def_property_readonly("stored_bytes",
+                             [](const OwnedSweep& self) { return self.sweep.stored_bytes(); })
       .def("estimate", estimate)
       .def("storing",
            [](const OwnedSweep& self, int stage, Index sigmas) {

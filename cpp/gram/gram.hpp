@@ -49,8 +49,9 @@ class Gram {
   /// Stores what all sigma share among the trainable samples: a number for each pair.
   virtual void tabulate() {}
   /// For a kind whose entries are dear, and whose shared work is too large to keep: computes the
-  /// matrices of these distinct sigma in one pass. It keeps earlier ones, up to `most` in all.
-  virtual void store(std::span<const double> /*sigmas*/, Index /*most*/) {}
+  /// matrices of these distinct sigma in one pass, unless it has the first `needed` already. It
+  /// keeps earlier ones too, up to `most` in all.
+  virtual void store(std::span<const double> /*sigmas*/, Index /*needed*/, Index /*most*/) {}
   /// Shares the matrices that another Gram of the same observations has stored.
   virtual void adopt(const Gram& /*earlier*/) {}
   /// Of all that tabulate() and store() keep.

@@ -102,7 +102,8 @@ class SetGram final : public Gram<T> {
     tables_ = static_cast<const SetGram&>(earlier).tables_;
   }
 
-  void store(std::span<const double> sigmas, Index most) override {
+  void store(std::span<const double> sigmas, Index needed, Index most) override {
+    if (std::ranges::all_of(sigmas.first(needed), [&](double s) { return find(s); })) return;
     const auto wanted = [&](const auto& table) {
       return std::ranges::find(sigmas, table->sigma) != sigmas.end();
     };
@@ -113,7 +114,6 @@ class SetGram final : public Gram<T> {
     // The least recently wanted go first, and before the new ones take their memory.
     std::ranges::stable_partition(tables_, wanted);
     tables_.resize(std::min(std::ssize(tables_), most - std::ssize(missing)));
-    if (missing.empty()) return;
 
     std::vector<std::shared_ptr<const Table<T>>> made;
     for (const double sigma : missing) made.push_back(std::make_shared<Table<T>>(sigma, traits_));

@@ -11,19 +11,94 @@ namespace {
 
 std::atomic<Index> differences_taken;
 
-/// The places in a strip's features of those that another strip uses too, and of the rest.
-struct Overlap {
-  Ids shared, own;
+/// Consecutive strips of one kind that use the same features.
+using Family = std::span<const Strip>;
 
-  void find(const Ids& features, const Ids& others) {
-    shared.clear();
-    own.clear();
+std::vector<Family> families_of(const Block& block) {
+  std::vector<Family> families;
+  for (const Strip& strip : block.strips) {
+    const Strip* last = families.empty() ? nullptr : &families.back().back();
+    if (last && last->kind == strip.kind && last->features == strip.features) {
+      families.back() = {families.back().data(), families.back().size() + 1};
+    } else {
+      families.emplace_back(&strip, 1);
+    }
+  }
+  return families;
+}
+
+/// Some of a strip's features.
+template <class T>
+struct Columns {
+  Ids places;
+  std::vector<T> weights;  ///< empty without scales
+
+  const T* factors() const { return weights.empty() ? nullptr : weights.data(); }
+};
+
+/// A strip as those of one Family see it.
+template <class T>
+struct Projection {
+  const Strip* strip;
+  Panels shared;  ///< the features that they use too
+  View<T> rest;   ///< each member's distance from zero in the others
+};
+
+/// Projects up to `slots` strips at a time.
+template <class T>
+class Projector {
+ public:
+  Projector(const Distances<T>& metric, Index slots)
+      : metric_(metric),
+        gathered_(kStripMembers * metric.space().features(), slots),
+        zeros_(Matrix<double>::zeros(kPanel * metric.space().features(), 1)),
+        rests_(kStripMembers, slots) {}
+
+  /// For strips that use `features`, as seen by those that use `others`.
+  void aim(const Ids& features, const Ids& others) {
+    for (Columns<T>* part : {&shared_, &own_}) part->places.clear(), part->weights.clear();
+    const std::vector<T>& weights = metric_.feature_weights();
     auto other = others.begin();
     for (Index k = 0; k < std::ssize(features); ++k) {
       while (other != others.end() && *other < features[k]) ++other;
-      (other != others.end() && *other == features[k] ? shared : own).push_back(k);
+      Columns<T>& part = other != others.end() && *other == features[k] ? shared_ : own_;
+      part.places.push_back(k);
+      if (!weights.empty()) part.weights.push_back(weights[features[k]]);
     }
   }
+
+  const T* weights() const { return shared_.factors(); }
+
+  Projection<T> project(const Strip& strip, Index slot) const {
+    const View<T> rest = rests_.block(0, slot, strip.size(), 1);
+    if (own_.places.empty()) {
+      fill(rest, 0.0);
+    } else {
+      const Panels own = gather(strip, own_.places, slot);
+      sum_differences(metric_.kernel(), own, {zeros_.data, own.features}, own_.factors(), rest,
+                      false);
+    }
+    return {&strip, gather(strip, shared_.places, slot), rest};
+  }
+
+ private:
+  Panels gather(const Strip& strip, const Ids& places, Index slot) const {
+    if (places.size() == strip.features.size()) return strip.panels();
+    const Panels some{gathered_.at(0, slot), std::ssize(places)};
+    for (Index i = 0; i < strip.size(); i += kPanel) {
+      const double* from = strip.panels().panel(i).data;
+      for (double* to = some.panel(i).data; const Index k : places) {
+        std::memcpy(to, from + k * kPanel, sizeof(double) * kPanel);
+        to += kPanel;
+      }
+    }
+    return some;
+  }
+
+  const Distances<T>& metric_;
+  Columns<T> shared_, own_;
+  Matrix<double> gathered_, zeros_;
+  Matrix<T> rests_;
 };
 
 /// Column r of `out` becomes the sum of run r of the columns of `values`.
@@ -39,96 +114,99 @@ void sum_runs(const View<T> values, const Ids& ends, const View<T> out) {
   }
 }
 
-/// One thread's work on pairs of strips.
+/// One thread's work on a pair of blocks.
 template <class T>
-class StripPair {
+class BlockPair {
  public:
-  explicit StripPair(const Distances<T>& metric)
-      : metric_(metric),
-        gathered_(kStripMembers * metric.space().features(), 2),
+  BlockPair(const Distances<T>& metric, std::span<const double> sigmas, const Block& a,
+            const Block& b)
+      : kernel_(metric.kernel()),
+        sigmas_(sigmas),
+        same_(&a == &b),
+        left_(metric, kHeld),
+        right_(metric, 1),
         tiles_(kStripMembers, 3 * kStripMembers),
-        lone_(kStripMembers, 2) {}
-
-  /// Finds the distances between the members.
-  void measure(const Strip& a, const Strip& b) {
-    a_ = &a;
-    b_ = &b;
-    const View<T> out = tile(0, a.size(), b.size());
-    const bool alike = a.features == b.features;
-    if (alike && !a.features.empty() && metric_.feature_weights().empty()) {
-      return sum(a.panels(), b.panels(), nullptr, out, false);
+        sums_(Matrix<T>::zeros(a.size(), std::ssize(sigmas) * b.size())) {
+    const std::vector<Family> others = families_of(b);
+    for (const Family family : families_of(a)) {
+      for (const Family other : others) {
+        if (family[0].kind == other[0].kind && !(same_ && other.data() > family.data())) add(family, other);
+      }
     }
-    left_.find(a.features, b.features);
-    right_.find(b.features, a.features);
-    const View<T> down = from_zero(a, left_.own, 0), across = from_zero(b, right_.own, 1);
-    generate(out, [=](Index i, Index j, auto lanes) {
-      return load(down, i, 0, lanes) + splat(across(j));
-    });
-    if (left_.shared.empty()) return;
-    sum(gather(a, left_.shared, 0), gather(b, right_.shared, 1), weights(a, left_.shared), out,
-        true);
+    differences_taken += differences_;
   }
 
-  /// Their kernel, summed over the runs of both: those of the second by those of the first.
-  View<T> sum_kernel(double sigma) const {
-    const Index rows = a_->size(), runs = std::ssize(b_->ends);
-    const View<T> values = tile(1, rows, b_->size()), half = tile(2, rows, runs);
-    evaluate(metric_.kernel(), sigma, tile(0, rows, b_->size()), values);
-    sum_runs(values, b_->ends, half);
-    const View<T> turned = tile(1, runs, rows), whole = tile(2, runs, std::ssize(a_->ends));
+  View<T> sums(Index sigma) const {
+    const Index width = sums_.cols / std::ssize(sigmas_);
+    return sums_.col_range(sigma * width, width);
+  }
+
+ private:
+  /// Strips of the first block that stay in cache while those of the second stream past.
+  static constexpr Index kHeld = 4;
+
+  void add(Family family, Family others) {
+    left_.aim(family[0].features, others[0].features);
+    right_.aim(others[0].features, family[0].features);
+    for (Index first = 0; first < std::ssize(family); first += kHeld) {
+      check_interrupt();
+      std::vector<Projection<T>> held;
+      for (Index k = first; k < std::min(first + kHeld, std::ssize(family)); ++k) {
+        held.push_back(left_.project(family[k], k - first));
+      }
+      for (const Strip& strip : others) {
+        if (same_ && &strip > held.back().strip) break;
+        const Projection<T> b = right_.project(strip, 0);
+        for (const Projection<T>& a : held) {
+          if (!same_ || b.strip <= a.strip) add(a, b);
+        }
+      }
+    }
+  }
+
+  void add(const Projection<T>& a, const Projection<T>& b) {
+    const View<T> distances = tile(0, a.rest.rows, b.rest.rows);
+    generate(distances, [down = a.rest, across = b.rest](Index i, Index j, auto lanes) {
+      return load(down, i, 0, lanes) + splat(across(j));
+    });
+    if (a.shared.features) {
+      sum_differences(kernel_, a.shared, b.shared, left_.weights(), distances, true);
+    }
+    differences_ += distances.rows * distances.cols * a.shared.features;
+    const bool mirrored = same_ && a.strip != b.strip;
+    for (Index s = 0; s < std::ssize(sigmas_); ++s) {
+      const View<T> part = sum_kernel(sigmas_[s], distances, *a.strip, *b.strip), out = sums(s);
+      for (Index r = 0; r < part.cols; ++r) {
+        for (Index c = 0; c < part.rows; ++c) {
+          const Index i = a.strip->owners[r], j = b.strip->owners[c];
+          out.set(i, j, out(i, j) + part(c, r));
+          if (mirrored) out.set(j, i, out(j, i) + part(c, r));
+        }
+      }
+    }
+  }
+
+  /// The kernel, summed over the runs of members in both strips: those of `b` by those of `a`.
+  View<T> sum_kernel(double sigma, View<T> distances, const Strip& a, const Strip& b) const {
+    const Index runs = std::ssize(b.ends);
+    const View<T> values = tile(1, a.size(), b.size()), half = tile(2, a.size(), runs);
+    evaluate(kernel_, sigma, distances, values);
+    sum_runs(values, b.ends, half);
+    const View<T> turned = tile(1, runs, a.size()), whole = tile(2, runs, std::ssize(a.ends));
     copy(half.t(), turned);
-    sum_runs(turned, a_->ends, whole);
+    sum_runs(turned, a.ends, whole);
     return whole;
   }
 
-  Index differences() const { return differences_; }
-
- private:
   View<T> tile(Index k, Index rows, Index cols) const {
     return tiles_.block(0, k * kStripMembers, rows, cols);
   }
 
-  void sum(Panels a, Panels b, const T* factors, View<T> out, bool add) {
-    sum_differences(metric_.kernel(), a, b, factors, out, add);
-    differences_ += out.rows * out.cols * a.features;
-  }
-
-  Panels gather(const Strip& strip, const Ids& columns, Index side) const {
-    if (columns.size() == strip.features.size()) return strip.panels();
-    const Panels some{gathered_.at(0, side), std::ssize(columns)};
-    for (Index i = 0; i < strip.size(); i += kPanel) {
-      const double* from = strip.panels().panel(i).data;
-      for (double* to = some.panel(i).data; const Index k : columns) {
-        std::memcpy(to, from + k * kPanel, sizeof(double) * kPanel);
-        to += kPanel;
-      }
-    }
-    return some;
-  }
-
-  const T* weights(const Strip& strip, const Ids& columns) {
-    if (metric_.feature_weights().empty()) return nullptr;
-    weights_.clear();
-    for (const Index k : columns) weights_.push_back(metric_.feature_weights()[strip.features[k]]);
-    return weights_.data();
-  }
-
-  View<T> from_zero(const Strip& strip, const Ids& columns, Index side) {
-    const View<T> out = lone_.block(0, side, strip.size(), 1);
-    if (columns.empty()) return fill(out, 0.0), out;
-    zeros_.resize(std::max(zeros_.size(), kPanel * columns.size()));
-    sum(gather(strip, columns, side), {zeros_.data(), std::ssize(columns)}, weights(strip, columns),
-        out, false);
-    return out;
-  }
-
-  const Distances<T>& metric_;
-  const Strip *a_ = nullptr, *b_ = nullptr;
-  Overlap left_, right_;
-  std::vector<T> weights_;
-  std::vector<double> zeros_;
-  Matrix<double> gathered_;
-  Matrix<T> tiles_, lone_;
+  Kernel kernel_;
+  std::span<const double> sigmas_;
+  bool same_;
+  Projector<T> left_, right_;
+  Matrix<T> tiles_, sums_;
   Index differences_ = 0;
 };
 
@@ -136,30 +214,8 @@ class StripPair {
 
 template <class T>
 void SetSums<T>::between(const Block& a, const Block& b, const Visitor& visit) const {
-  const Index count = std::ssize(sigmas_);
-  const auto all = Matrix<T>::zeros(a.size(), count * b.size());
-  const auto sums = [&](Index s) { return all.col_range(s * b.size(), b.size()); };
-  StripPair<T> pair(distances_);
-  for (const Strip& left : a.strips) {
-    check_interrupt();
-    for (const Strip& right : b.strips) {
-      if (left.kind != right.kind || (&a == &b && &right > &left)) continue;
-      const bool mirrored = &a == &b && &right != &left;
-      pair.measure(left, right);
-      for (Index s = 0; s < count; ++s) {
-        const View<T> part = pair.sum_kernel(sigmas_[s]), out = sums(s);
-        for (Index r = 0; r < part.cols; ++r) {
-          for (Index c = 0; c < part.rows; ++c) {
-            const Index i = left.owners[r], j = right.owners[c];
-            out.set(i, j, out(i, j) + part(c, r));
-            if (mirrored) out.set(j, i, out(j, i) + part(c, r));
-          }
-        }
-      }
-    }
-  }
-  differences_taken += pair.differences();
-  for (Index s = 0; s < count; ++s) visit(s, a, b, sums(s));
+  const BlockPair<T> pair(distances_, sigmas_, a, b);
+  for (Index s = 0; s < std::ssize(sigmas_); ++s) visit(s, a, b, pair.sums(s));
 }
 
 template <class T>

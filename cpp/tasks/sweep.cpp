@@ -72,6 +72,7 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
     return std::static_pointer_cast<const Prepared<T>>(cached_);
   }
   cached_.reset();
+  stored_bytes_ = 0;
   const auto made = std::make_shared<Prepared<T>>(data_);
   if (tabulated) made->gram->tabulate();
   cached_ = made;
@@ -81,7 +82,7 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
 }
 
 template <class T>
-std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index most) {
+std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index needed, Index room) {
   const auto made = std::make_shared<Prepared<T>>(data_);
   const auto exchange = [&](std::shared_ptr<const Prepared<T>> next) {
     const std::lock_guard lock(mutex_);
@@ -89,11 +90,13 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigma
       made->gram->adopt(*std::static_pointer_cast<const Prepared<T>>(cached_)->gram);
     }
     cached_ = next;
+    stored_bytes_ = next ? next->gram->table_bytes() : 0;
     cached_is_extended_ = kIsExtended<T>;
   };
   // The lock is not held meanwhile, so that the tasks of several threads store side by side.
   exchange(nullptr);
-  made->gram->store(sigmas, most);
+  const Index count = std::min(std::ssize(sigmas), room);
+  made->gram->store(sigmas.first(count), needed, std::clamp(kKeptMatrices, count, room));
   exchange(made);
   return made;
 }
@@ -111,12 +114,13 @@ void Sweep::run_in(const Task& task, const Plan& plan, std::vector<Line>& lines)
   Index room = PTRDIFF_MAX;
   for (const Job& job : jobs) room = std::min(room, plan.storable(job.route));
   if (room) {
-    const Index count = std::ssize(jobs), batch = ceil_div(count, ceil_div(count, room));
-    for (Index first = 0; first < count; first += batch) {
-      std::vector<Job> some(jobs.begin() + first, jobs.begin() + std::min(first + batch, count));
-      std::vector<double> sigmas;
-      for (const Job& job : some) sigmas.push_back(job.line->sigma);
-      const auto stored = prepared<T>(sigmas, std::clamp(kKeptMatrices, batch, room));
+    std::vector<double> sigmas;
+    for (const Line& line : lines) sigmas.push_back(line.sigma);
+    sigmas.insert(sigmas.end(), task.ahead.begin(), task.ahead.end());
+    for (Index first = 0; first < std::ssize(jobs); first += room) {
+      const auto begin = jobs.begin() + first;
+      std::vector<Job> some(begin, begin + std::min(room, jobs.end() - begin));
+      const auto stored = prepared<T>(std::span(sigmas).subspan(first), std::ssize(some), room);
       run_jobs(*stored, validation_, task, plan, rank_ > 0, some);
     }
     return;

@@ -2,6 +2,7 @@
 // run anywhere, pools their scores, and climbs the ladder until every cell is settled.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -43,6 +44,8 @@ struct Line {
 struct Task {
   Stage stage;
   Index first_fold, folds;
+  /// The sigma of the tasks that will follow here. Their matrices may be stored in the same pass.
+  std::vector<double> ahead = {};
 };
 
 /// Holds what the tasks of one sweep share. Several threads may use it at once.
@@ -65,6 +68,9 @@ class Sweep {
   /// does not fit into memory gets kTooLarge, and leaves the others alone.
   void run(const Task& task, double memory, std::vector<Line>& lines);
 
+  /// Of the matrices that earlier tasks have stored. A task may count them as its own memory.
+  double stored_bytes() const { return stored_bytes_; }
+
   double floor() const { return floor_; }
   /// For a score that is pooled over all folds.
   Verdict judge(const Score& score) const;
@@ -73,9 +79,9 @@ class Sweep {
  private:
   template <class T>
   std::shared_ptr<const Prepared<T>> prepared(bool tabulated);
-  /// With the matrices of these sigma stored, and at most `most` in all.
+  /// With the matrices of the first `needed` sigma stored, and at most `room` in all.
   template <class T>
-  std::shared_ptr<const Prepared<T>> prepared(std::span<const double> sigmas, Index most);
+  std::shared_ptr<const Prepared<T>> prepared(std::span<const double> sigmas, Index needed, Index room);
   template <class T>
   void run_in(const Task& task, const Plan& plan, std::vector<Line>& lines);
 
@@ -83,6 +89,7 @@ class Sweep {
   Validation validation_;
   Index rank_;
   double floor_, total_weight_ = 0;
+  std::atomic<double> stored_bytes_ = 0;
   std::mutex mutex_;
   /// What the last task prepared. Keeping one precision at a time bounds the memory.
   std::shared_ptr<const void> cached_;

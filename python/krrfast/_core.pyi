@@ -103,6 +103,8 @@ class Sweep:
     ) -> None: ...
     @property
     def floor(self) -> float: ...
+    @property
+    def stored_bytes(self) -> float: ...
     def estimate(
         self, stage: int, sigma: float, lams: Floats, folds: int, /
     ) -> tuple[float, float]: ...
@@ -114,6 +116,7 @@ class Sweep:
         first_fold: int,
         folds: int,
         keep: bool,
+        ahead: Sequence[float],
         budget: object,
         threads: int,
         blas: bool,

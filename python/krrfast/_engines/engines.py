@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._problem.folds import Problem
-from .._runtime.memory import memory_budget
+from .._runtime.memory import memory_budget, memory_setting, task_budget
 from .._runtime.threads import team
 from .array_sweep import ArrayEngine
 from .task import CORE_BACKENDS, Result, Status, Task
@@ -37,20 +37,26 @@ class Engines:
             return self._run(task, threads)
         except MemoryError as error:
             refusal = str(error) or "the system refused memory"
-        if len(task.lines) > 1:
-            return [self.run(replace(task, lines=[line]), threads)[0] for line in task.lines]
+        if len(task.lines) > 1 or task.ahead:
+            alone = replace(task, ahead=())
+            return [self.run(replace(alone, lines=[line]), threads)[0] for line in task.lines]
         shape = (len(self.problem.sizes) or 1, len(task.lines[0][1]), 1)
         return [Result(np.tile([np.nan, np.nan, 0, Status.TOO_LARGE], shape), "cholesky", refusal)]
+
+    def _budget(self, wanted: float) -> float:
+        """The matrices that earlier tasks have stored are not free, but are this task's to use."""
+        own = 0 if task_budget.get() else self.core.stored_bytes
+        return min(memory_budget(wanted) + own, memory_setting()) if own else memory_budget(wanted)
 
     def _run(self, task: Task, threads: int | None) -> list[Result]:
         if task.backend not in CORE_BACKENDS:
             if task.backend not in self._arrays:
                 self._arrays[task.backend] = ArrayEngine(task.backend, self.problem)
             return self._arrays[task.backend].run(task, threads)
-        work = (task.stage, task.lines, task.folds.start, len(task.folds), task.keep)
+        work = (task.stage, task.lines, task.folds.start, len(task.folds), task.keep, task.ahead)
         blas = task.backend == "blas"
         with team(threads, blas=blas) as count:
-            return [Result(*found) for found in self.core.run(*work, memory_budget, count, blas)]
+            return [Result(*found) for found in self.core.run(*work, self._budget, count, blas)]
 
 
 def peak_memory(task: Task, threads: int) -> float:

@@ -53,6 +53,7 @@ class Task:
     memory: float = 0  # the bytes that the core would like for one line, if it keeps a matrix
     keep: bool = False  # whether the residuals themselves are wanted
     stored: float = 0  # the bytes that it would like for kernels that are computed in one pass
+    ahead: Sequence[float] = ()  # the σ of the tasks that follow it in the same process
 
 
 class Result(NamedTuple):

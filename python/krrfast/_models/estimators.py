@@ -18,6 +18,7 @@ from .._files.atomic import PathLike
 from .._files.splitters import cv_from_record, cv_to_record
 from .._problem.kernels import PRECOMPUTED
 from .._problem.samples import Samples, as_samples
+from .._problem.sets import members_of
 from .._runtime.progress import Progress
 from .._search.landscape import Landscape
 from .._search.run import Search
@@ -66,6 +67,7 @@ class KernelRidge(_Estimator):
 
     - ``kernel_``, ``feature_scales_``, ``feature_warps_``, ``sigma_``, ``lam_``, ``intercept_``,
       and ``dual_coef_``, which is rounded to float64.
+    - ``kinds_``: those of `Sets`, in ascending order. A fitted ``intercept_`` has a row for each.
     - ``amplitude_``: √(yᵀ(K + λI)⁻¹y / n) for each output. It is NaN with ``rank``.
     - ``target_names_``: the names of y's columns, if it had any.
     - ``method_``, ``extended_``, ``iterations_``: the algorithm, whether it needed double-double,
@@ -111,7 +113,7 @@ class KernelRidge(_Estimator):
     ) -> Self:
         """Fit to ``X`` of shape (n, features) and ``y`` of shape (n,) or (n, outputs).
 
-        ``gradients``, in the shape that `gradient` returns, are fitted too: the loss gains
+        ``X`` may be `Sets`. ``gradients``, in the shape that `gradient` returns, are fitted too: the loss gains
         Σ wᵢ ‖s (gᵢ − ∇f(xᵢ))‖², where s is ``feature_scales``. They need a Gaussian, Matérn or
         Cauchy kernel, and rule out ``rank``.
 
@@ -147,7 +149,8 @@ class KernelRidgeCV(_Estimator):
     """The best `KernelRidge` for the data: what is given is obeyed, and the rest is chosen.
 
     It learns the kernel and a scale and a warp for each feature by their likelihood, then finds σ
-    and λ by a `sweep`, and refits on all the data.
+    and λ by a `sweep`, and refits on all the data. For `Sets`, held-out errors on a part of them
+    choose the kernel and the scales, and no warps are learned.
 
     - ``kernel``: a name, several to choose from, or ``"auto"``.
     - ``feature_scales``, ``feature_warps``: values, None, or ``"auto"``. Given scales, None
@@ -262,7 +265,7 @@ class KernelRidgeCV(_Estimator):
         relevance = None
         if m.kernel != PRECOMPUTED:
             lengths = m.sigma * (1 if m.scales is None else m.scales)
-            relevance = m.samples(self.threads).x.std(axis=0) / lengths
+            relevance = members_of(m.samples(self.threads).x).std(axis=0) / lengths
         return plot_diagnosis(
             **self._report,
             predictions=self.held_out_predictions_.reshape(len(self.held_out_predictions_), -1)[

@@ -9,6 +9,7 @@ from .. import _core
 from .._base.checks import Floats, Indices
 from .._problem.folds import shuffled
 from .._problem.samples import Samples
+from .._problem.sets import joined
 from .._runtime.threads import team
 from .process import Process
 
@@ -41,6 +42,6 @@ def appended(old: Samples, new: Samples) -> Samples:
     if (new.gradients is None) != (old.gradients is None):
         raise ValueError("update needs gradients if the model was trained on them, and only then")
     names = ["x", "labels", "weights"] + ["gradients"] * (old.gradients is not None)
-    rows: dict[str, Any] = {k: np.concatenate([getattr(old, k), getattr(new, k)]) for k in names}
+    rows: dict[str, Any] = {k: joined(getattr(old, k), getattr(new, k)) for k in names}
     kept = np.r_[old.kept, old.n_given + new.kept]
     return replace(old, **rows, kept=kept, n_given=old.n_given + new.n_given)

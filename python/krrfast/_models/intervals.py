@@ -13,7 +13,7 @@ from .._base.checks import Floats, Indices
 from .._files.archive import Record
 from .._problem.folds import Problem, shuffled
 from .._problem.kernels import PRECOMPUTED
-from .._problem.samples import Samples
+from .._problem.samples import make_samples
 from .._search.run import HeldOut, Search
 from .baselines import baseline_of, less
 from .model import Model
@@ -52,9 +52,8 @@ class Intervals:
             return model.process(threads)
         if "_process" not in vars(self):
             ones, rows = np.ones(len(x)), np.arange(len(x))
-            s = Samples(
-                model.kernel, model.scales, x, x[:, :1].copy(), ones, model.intercept, rows, 0
-            )
+            labels = np.zeros((len(x), 1))
+            s = make_samples(model.kernel, model.scales, x, labels, ones, model.intercept, rows, 0)
             self._process = Process(s, model.sigma, self.stand_in_lam, threads)
         return self._process
 

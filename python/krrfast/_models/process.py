@@ -38,7 +38,6 @@ class Process:
         if whole:
             rows = len(z) + 4 * len(s.x) * s.width
             require_memory(8.0 * len(z) * rows, f"the covariance of {len(z)} points")
-        queries = _core.Observations(s.kernel, s.scales, z, None, s.width > 1)
-        constant = np.ones(len(z)) if s.intercept else None
+        queries, constant = s.queries(z)
         with team(threads, blas=self._blas) as count:
             return self._posterior.variance(queries, constant, whole, count, self._blas)

@@ -14,13 +14,14 @@ from .._base.errors import NumericalError
 from .._engines.task import may_extend
 from .._problem.folds import Loss, Problem
 from .._problem.kernels import SMOOTH_KERNELS
-from .._problem.samples import Samples, as_samples
+from .._problem.samples import Samples, SetSamples, as_samples
 from .._search.descent import LEAST_LAM
 from .._search.evidence import spreads_of
 from .._search.grid import is_exact
 from .._search.landscape import Landscape
 from .._search.learner import FEW_FEATURES
 from .._search.run import HeldOut, Search
+from .._search.set_tuning import find_set_candidates
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
 from .model import Model
@@ -63,6 +64,10 @@ def _optimism(candidate: Candidate, scan: Landscape, n: int, s: Samples) -> floa
 def _balanced(s: Samples) -> Samples:
     """With every output scaled to the same spread."""
     spreads = spreads_of(s.labels, s.weights)
+    if len(spreads) > 1 and isinstance(s, SetSamples) and s.intercept:
+        # The constants may take nearly all of one output's spread, and none of another's.
+        left = spreads_of(s.labels - s.counts @ np.linalg.lstsq(s.counts, s.labels)[0], s.weights)
+        spreads = np.where(left > 1e-12 * spreads, left, spreads)
     if len(spreads) == 1 or not spreads.any():
         return s
     typical = np.sqrt(np.mean((spreads / spreads.max()) ** 2)) * spreads.max()
@@ -127,7 +132,11 @@ def select(
         return min((sweep(posed, c) for c in candidates), key=lambda found: found.error)
 
     tuned = less(s, baseline)
-    candidates = find_candidates(tuned, posed.twins, wishes, lams, search.threads, search.progress)
+    if isinstance(s, SetSamples):
+        candidates = find_set_candidates(replace(posed, samples=_balanced(tuned)), wishes, search)
+    else:
+        options = (wishes, lams, search.threads, search.progress)
+        candidates = find_candidates(tuned, posed.twins, *options)
     chosen = search.within_memory(posed, choose) if cv is None else choose(posed)
     _, problem, scan, candidate, kept = chosen
     levelled = replace(problem, samples=less(problem.samples, candidate.baseline))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._base.checks import Indices
 from .._problem import folds
+from .._problem.compositions import UndeterminedError
 from .._problem.folds import Problem
 from .landscape import Landscape, LearningCurve
 from .run import Search
@@ -21,7 +22,10 @@ def _chosen_error(
         return float(scan.error.flat[0])
     if size < 2:
         return np.nan
-    inner = problem.within(problem.folds[0][0][:size], groups)
+    try:
+        inner = problem.within(problem.folds[0][0][:size], groups)
+    except UndeterminedError:
+        return np.nan
     (own,) = search.within_memory(inner, lambda posed: search.run(search.cheapest(posed)))
     choice = np.where(scan.reliable & own.reliable, own.error, np.inf)
     return float(scan.error.flat[choice.argmin()]) if np.isfinite(choice).any() else np.nan

@@ -6,6 +6,7 @@ import math
 import platform
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 from .._engines.engines import Engines
@@ -23,7 +24,7 @@ class Runner(Protocol):
     def lines_per_task(self, cost: float, total: int, shared: float) -> int:
         """How many of ``total`` units of work, of ``cost`` operations each, to put in one task.
 
-        The lines of a task share ``shared`` more operations.
+        ``shared`` more operations are done once for all the lines that run in one process.
         """
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
@@ -35,15 +36,16 @@ class LocalRunner:
         self._engines, self._threads, self._seconds = engines, threads, seconds
 
     def lines_per_task(self, cost: float, total: int, shared: float) -> int:
-        if shared:
-            return total
         threads = thread_count(self._threads)
         # Several σ share the test distances, and fill the threads side by side.
         rounds = self._seconds * CORE_SECOND / cost
         return threads * math.ceil(rounds) if rounds > 0.2 else 1
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
-        return ((task, self._engines.run(task, self._threads)) for task in tasks)
+        for k, task in enumerate(tasks):
+            later = tasks[k + 1 :] if task.stored else ()
+            ahead = [line[0] for other in later if other.folds == task.folds for line in other.lines]
+            yield task, self._engines.run(replace(task, ahead=ahead), self._threads)
 
 
 class PoolRunner:

@@ -16,7 +16,7 @@ from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, may_extend
 from .._files.atomic import PathLike
 from .._problem import folds
 from .._problem.folds import HELD_OUT_ROWS, METRICS, Problem
-from .._problem.regions import Regions, find_regions, find_twins
+from .._problem.regions import Regions, find_twins
 from .._problem.samples import Samples
 from .._runtime.progress import Progress, progress_bar
 from .._runtime.threads import thread_count
@@ -103,9 +103,7 @@ class Search:
         return work(problem.as_hold_out(rows))
 
     def _regions(self, problem: Problem, rows: Indices | slice) -> Regions | None:
-        if (s := problem.samples).precomputed:
-            return None
-        return find_regions(s.kernel, s.scales, s.x[rows], problem.twins[rows], self.threads)
+        return problem.samples.regions(rows, problem.twins, self.threads)
 
     def held_out(self, problem: Problem, sigma: float, lam: float) -> HeldOut:
         """The residuals behind one cell."""
@@ -148,7 +146,7 @@ class Search:
         thread_count(self.threads)
         samples = problem.samples
         problem = replace(problem, rank=samples.as_rank(self.rank))
-        plain = not (problem.rank or problem.grouped) and samples.gradients is None
+        plain = not (problem.rank or problem.grouped) and not samples.needs_core
         backend = backend if plain or backend in CORE_BACKENDS else "native"
         subsets = [problem.folds[0][0][:size] for size in problem.sizes]
         regions = [self._regions(problem, rows) for rows in subsets or (slice(None),)]

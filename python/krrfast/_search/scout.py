@@ -8,6 +8,7 @@ import numpy as np
 
 from .._engines.engines import Engines
 from .._problem.folds import Problem, shuffled
+from .._problem.samples import SetSamples
 from .checkpoint import Checkpoint
 from .driver import Driver
 from .executors import make_runner
@@ -25,16 +26,18 @@ LAM_POWER = 6
 SURPRISE = 1.25
 
 
-def _part(problem: Problem) -> Problem:
-    """Leave-one-out on whole groups, in an order that depends only on the points' ranks."""
+def part_of(problem: Problem, count: int) -> Problem:
+    """Leave-one-out on so many rows of whole groups, in an order that depends only on the points' ranks."""
     s, rows = problem.samples, problem.folds[0][0]
+    sets = isinstance(s, SetSamples)
     groups = problem.twins.copy()
     if problem.groups is not None:
         groups[rows] = np.repeat(np.arange(len(problem.groups) - 1), np.diff(problem.groups))
-    rows = rows[np.lexsort(s.x[rows, :16].T[::-1])][shuffled(len(rows))]
+    rows = rows if sets else rows[np.lexsort(s.x[rows, :16].T[::-1])]
+    rows = rows[shuffled(len(rows))]
     firsts, numbers = np.unique(groups[rows], return_index=True, return_inverse=True)[1:]
     rows = rows[np.argsort(firsts[numbers], kind="stable")]
-    return problem.within(np.sort(rows[: min(len(rows) // 2, MOST_ROWS)]), groups)
+    return problem.within(np.sort(rows[:count]), groups)
 
 
 def _error(driver: Driver, sigma: float, lam: float) -> float:
@@ -58,7 +61,8 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
     """
     problem = driver.engines.problem
     s = problem.samples
-    n, exact = len(s.x), is_exact(lam, s.lam_unit)
+    # For sets, the start comes from held-out errors already, and a small λ says little of noise.
+    n, exact = len(s.x), is_exact(lam, s.lam_unit) and not isinstance(s, SetSamples)
     if (
         n <= MANY_ROWS[exact and driver.extend]
         or len(problem.folds) > 1
@@ -66,7 +70,7 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
         or s.width > 1
     ):
         return None
-    engines = Engines(_part(problem))
+    engines = Engines(part_of(problem, min(len(problem.folds[0][0]) // 2, MOST_ROWS)))
     runner = make_runner(engines, None, threads, False)
     small = replace(driver, engines=engines, runner=runner, checkpoint=Checkpoint())
     found = _walk(small, sigma, lam / 100**exact, exact)
