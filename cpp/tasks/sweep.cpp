@@ -12,6 +12,9 @@ namespace {
 /// no matrix fits, but with more groups than this they would take weeks.
 constexpr Index kMostRefits = 100;
 
+/// A search comes back to its sigma for more lambda, so this many stored matrices outlive a task.
+constexpr Index kKeptMatrices = 12;
+
 const Ids& scored_samples(const Validation& validation, const Fold& fold) {
   return validation.groups.empty() ? fold.held_out : fold.training;
 }
@@ -69,11 +72,32 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
     return std::static_pointer_cast<const Prepared<T>>(cached_);
   }
   cached_.reset();
+  stored_bytes_ = 0;
   const auto made = std::make_shared<Prepared<T>>(data_);
   if (tabulated) made->gram->tabulate();
   cached_ = made;
   cached_is_extended_ = kIsExtended<T>;
   cached_is_tabulated_ = tabulated;
+  return made;
+}
+
+template <class T>
+std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index needed, Index room) {
+  const auto made = std::make_shared<Prepared<T>>(data_);
+  const auto exchange = [&](std::shared_ptr<const Prepared<T>> next) {
+    const std::lock_guard lock(mutex_);
+    if (!next && cached_ && cached_is_extended_ == kIsExtended<T>) {
+      made->gram->adopt(*std::static_pointer_cast<const Prepared<T>>(cached_)->gram);
+    }
+    cached_ = next;
+    stored_bytes_ = next ? next->gram->table_bytes() : 0;
+    cached_is_extended_ = kIsExtended<T>;
+  };
+  // The lock is not held meanwhile, so that the tasks of several threads store side by side.
+  exchange(nullptr);
+  const Index count = std::min(std::ssize(sigmas), room);
+  made->gram->store(sigmas.first(count), needed, std::clamp(kKeptMatrices, count, room));
+  exchange(made);
   return made;
 }
 
@@ -86,6 +110,20 @@ void Sweep::run_in(const Task& task, const Plan& plan, std::vector<Line>& lines)
     line.scores.assign(sizes() * line.lambdas.size(), {});
     assemblies +=
         plan.workload(way.workload).folds * (way.method == Method::kBand ? 1 : line.lambdas.size());
+  }
+  Index room = PTRDIFF_MAX;
+  for (const Job& job : jobs) room = std::min(room, plan.storable(job.route));
+  if (room) {
+    std::vector<double> sigmas;
+    for (const Line& line : lines) sigmas.push_back(line.sigma);
+    sigmas.insert(sigmas.end(), task.ahead.begin(), task.ahead.end());
+    for (Index first = 0; first < std::ssize(jobs); first += room) {
+      const auto begin = jobs.begin() + first;
+      std::vector<Job> some(begin, begin + std::min(room, jobs.end() - begin));
+      const auto stored = prepared<T>(std::span(sigmas).subspan(first), std::ssize(some), room);
+      run_jobs(*stored, validation_, task, plan, rank_ > 0, some);
+    }
+    return;
   }
   const auto shared = prepared<T>(plan.worth_tabulating(jobs[0].route, assemblies));
   run_jobs(*shared, validation_, task, plan, rank_ > 0, jobs);
