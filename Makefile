@@ -6,7 +6,7 @@ SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cpp python -type f -not -name '*.pyc' -not -name '*.so')
 CXX_FILES := $(filter %.cpp %.hpp,$(SOURCES))
 
-.PHONY: figures test test-slow lint format bench bench-accuracy bench-force-fields bench-smoke check-wheel sanitize api-docs clean
+.PHONY: figures test test-slow lint format bench bench-accuracy bench-force-fields bench-scaling bench-smoke check-wheel sanitize api-docs clean
 
 figures: $(VENV)/.package
 	$(BIN)/krrfast reproduce --out figures
@@ -39,10 +39,14 @@ bench-accuracy: $(VENV)/.package $(VENV)/.extra-test $(VENV)/.extra-peers
 bench-force-fields: $(VENV)/.package $(VENV)/.extra-test $(VENV)/.extra-peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python bench/force_fields.py $(ARGS)
 
+bench-scaling: $(VENV)/.package $(VENV)/.extra-test
+	$(BIN)/python bench/scaling.py $(ARGS)
+
 bench-smoke: $(VENV)/.package $(VENV)/.extra-test
 	$(BIN)/pytest bench --smoke
 	$(BIN)/python bench/accuracy.py --smoke
 	$(BIN)/python bench/force_fields.py --smoke
+	$(BIN)/python bench/scaling.py --smoke
 
 check-wheel:
 	$(PYTHON) tools/check_wheel.py $(ARGS)

@@ -5,6 +5,7 @@ namespace krr::bindings {
 
 void bind_blas(py::module_& m);
 void bind_inspect(py::module_& m);
+void bind_schedule(py::module_& m);
 void bind_kernels(py::module_& m);
 void bind_data(py::module_& m);
 void bind_sets(py::module_& m);
@@ -37,6 +38,7 @@ PYBIND11_MODULE(KRRFAST_MODULE, m) {
   m.attr("isa") = KRRFAST_ISA;
   bind_blas(m);
   bind_inspect(m);
+  bind_schedule(m);
   bind_kernels(m);
   bind_data(m);
   bind_sets(m);

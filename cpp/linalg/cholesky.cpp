@@ -102,15 +102,22 @@ bool cholesky(View<T> a) {
   if (n <= 24) return cholesky_unblocked(a);
   // From timings: a wider block makes the update quicker, and the serial corner longer.
   const Index block = n <= 128 ? 24 : n <= 480 ? 48 : n <= 1500 ? 96 : 240;
-  for (Index k = 0; k < n; k += block) {
-    const View<T> corner = a.block(k, k, block, block);
-    if (!cholesky(corner)) return false;
-    if (k + block >= n) break;
-    const View<T> panel = a.block(k + block, k, n, block);
-    solve_forward(corner, panel);
-    multiply_lower(a.block(k + block, k + block, n, n), Update::kSubtract, panel, panel.t());
+  bool positive = cholesky(a.block(0, 0, block, block));
+  for (Index k = block; positive && k < n; k += block) {
+    const View<T> panel = a.block(k, k - block, n, block), top = panel.row_range(0, block);
+    solve_forward(a.block(k - block, k - block, block, block), panel);
+    const auto next_corner = [&] {
+      const View<T> corner = a.block(k, k, block, block);
+      multiply_lower(corner, Update::kSubtract, top, top.t());
+      positive = cholesky(corner);
+    };
+    const auto rest = [&] {
+      multiply_lower(a.block(k + block, k, n, n), Update::kSubtract, panel.row_range(block, n),
+                     panel.t());
+    };
+    k + block < n ? look_ahead(next_corner, rest) : next_corner();
   }
-  return true;
+  return positive;
 }
 
 template <class T>

@@ -69,11 +69,10 @@ template <class T>
 void multiply_blocks(View<T> c, Update update, View<T> a, View<T> b, bool lower) {
   if (c.rows == 0 || c.cols == 0) return;
   if (a.cols == 0) return update == Update::kAssign ? fill(c, 0.0) : void();
+  const Index reach = lower ? c.cols - c.rows : kWhole;
   const double work = 1.0 * std::max<Index>(c.rows, 8) * c.cols * a.cols * (kIsExtended<T> ? 6 : 1);
   // Below about two microseconds of work, handing it out takes longer than doing it.
-  if (work < 3e5 && c.rows <= kRowBlock) {
-    return multiply_block(c, update, a, b, lower ? 0 : kWhole);
-  }
+  if (work < 3e5 && c.rows <= kRowBlock) return multiply_block(c, update, a, b, reach);
   // Wide blocks repay the packing of `a`; narrower ones keep every thread busy. A BLAS may round
   // differently for another shape, so its blocks must not depend on the number of threads.
   const Index row_blocks = ceil_div(c.rows, kRowBlock);
@@ -82,14 +81,14 @@ void multiply_blocks(View<T> c, Update update, View<T> a, View<T> b, bool lower)
   std::vector<std::pair<Index, Index>> blocks;
   for (Index j = 0; j < c.cols; j += width) {
     for (Index i = (row_blocks - 1) * kRowBlock; i >= 0; i -= kRowBlock) {
-      if (!lower || j < i + kRowBlock) blocks.emplace_back(i, j);
+      if (j < i + kRowBlock + reach) blocks.emplace_back(i, j);
     }
   }
   parallel_for(std::ssize(blocks), [&](Index item) {
     const auto [i, j] = blocks[item];
-    const Index cols = lower ? std::min(width, i + kRowBlock - j) : width;
+    const Index cols = std::min(width, i + kRowBlock + reach - j);
     multiply_block(c.block(i, j, kRowBlock, cols), update, a.row_range(i, kRowBlock),
-                   b.col_range(j, cols), lower ? i - j : kWhole);
+                   b.col_range(j, cols), reach + i - j);
   });
 }
 

@@ -18,7 +18,8 @@ enum class Update { kAssign, kAdd, kSubtract };
 template <class T>
 void multiply(View<T> c, Update update, View<T> a, View<T> b);
 
-/// The same for the lower triangle of a square c. Some entries above the diagonal change too.
+/// The same for the lower triangle of a square, of which c is the last rows. Some entries above the
+/// diagonal change too.
 template <class T>
 void multiply_lower(View<T> c, Update update, View<T> a, View<T> b);
 

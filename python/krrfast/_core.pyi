@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -10,9 +10,17 @@ isa: str
 STRAIN_LIMIT: float
 LARGEST_WARP: float
 METHODS: list[str]
+SPIN_SECONDS: float
 
 def attach_blas(dgemm: object, settings: Sequence[tuple[int, int]], /) -> None: ...
 def blas_products() -> int: ...
+def record_trace(work: Callable[[], object], /) -> list[tuple[int, float]]: ...
+def nested_loops(
+    threads: int, outer: int, at_once: int, inner: int, body: Callable[[int, int], object], /
+) -> None: ...
+def time_loops(
+    threads: int, loops: int, items: int, item: float, pause: float, /
+) -> list[float]: ...
 def numerov(
     v: Floats, n_states: int, step: float, mass: float, tolerance: float, threads: int
 ) -> tuple[Floats, Floats, Floats, NDArray[np.bool], Floats]: ...

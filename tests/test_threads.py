@@ -1,0 +1,116 @@
+"""The shared pool: nested loops, thread counts, failures, forks, and results that do not vary."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from oracle import smooth_problem
+
+import krrfast as kf
+from krrfast import _core
+
+PATIENCE = 60  # seconds after which threads that have not met never will
+LAMS = np.logspace(-6, 0, 19)
+
+
+def meet(threads, outer, at_once, inner):
+    """Each inner item waits until all the threads hold one. Gives who took each."""
+    together, taken = threading.Barrier(threads, timeout=PATIENCE), {}
+
+    def body(i, j):
+        taken[i, j] = threading.get_ident()
+        together.wait()
+
+    _core.nested_loops(threads, outer, at_once, inner, body)
+    assert len(taken) == outer * inner
+    return taken
+
+
+@pytest.mark.parametrize(
+    ("outer", "at_once", "inner"), [(1, 1, 6), (2, 2, 3), (3, 1, 6), (6, 6, 1)]
+)
+def test_idle_threads_help_inner_loops(outer, at_once, inner):
+    assert len(set(meet(6, outer, at_once, inner).values())) >= 6
+
+
+def test_a_call_obeys_its_limits_in_a_larger_pool():
+    meet(8, 1, 1, 8)
+    changed, inside, peaks = threading.Condition(), [], []
+
+    def body(i, _):
+        with changed:
+            inside.append(i)
+            peaks.append((len(inside), len(set(inside))))
+            changed.wait(0.001)  # A thread too many would come in now.
+            inside.remove(i)
+
+    _core.nested_loops(3, 8, 2, 8, body)
+    assert len(peaks) == 64
+    assert (np.max(peaks, axis=0) <= [3, 2]).all()
+
+
+def test_a_helpers_exception_reaches_the_caller_and_the_next_call_works():
+    together, caller = threading.Barrier(4, timeout=PATIENCE), threading.get_ident()
+
+    def body(*_):
+        together.wait()
+        if threading.get_ident() != caller:
+            raise KeyError("from a helper")
+
+    with pytest.raises(KeyError, match="from a helper"):
+        _core.nested_loops(4, 2, 2, 2, body)
+    meet(4, 2, 2, 2)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_callers_share_the_workers_and_a_fork_in_mid_call_gets_its_own(run_python):
+    code = """
+import os, signal, threading, warnings
+from krrfast import _core
+
+warnings.simplefilter("ignore", DeprecationWarning)
+threads, helpers = os.cpu_count() + 2, set()
+held, release = threading.Barrier(threads + 1), threading.Event()
+
+def call(body):
+    caller = threading.get_native_id()
+    def item(*_):
+        helpers.update({threading.get_native_id()} - {caller})
+        body()
+    _core.nested_loops(threads, 1, 1, threads, item)
+
+other = threading.Thread(target=call, args=[lambda: (held.wait(), release.wait())])
+other.start()
+held.wait()
+call(lambda: None)  # All the workers are taken, so it works alone.
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    call(threading.Barrier(threads).wait)
+    os._exit(0)
+release.set()
+other.join()
+call(threading.Barrier(threads).wait)
+print(os.waitpid(child, 0)[1], threads - len(helpers))"""
+    assert run_python(code, timeout=120).split() == ["0", "1"]
+
+
+JOBS = {
+    "fit": lambda X, y, t: kf.KernelRidge(sigma=3, lam=1e-3, threads=t).fit(X, y).dual_coef_,
+    "folds": lambda X, y, t: kf.sweep(X, y, [2, 3], LAMS, cv=3, threads=t).error,
+    "loo": lambda X, y, t: kf.sweep(X, y, [3], LAMS, cv="loo", threads=t).error,
+    "blas": lambda X, y, t: kf.sweep(X, y, [3], LAMS, cv=2, backend="blas", threads=t).error,
+    "extended": lambda X, y, t: kf.sweep(X[:300], y[:300], [900], LAMS * 1e-12, threads=t).error,
+}
+
+
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_concurrent_callers_with_any_threads_get_the_same_bits(rng, job):
+    X, y = smooth_problem(rng, 760, 12, noise=0.01)
+    expected = job(X, y, 1)
+    assert np.isfinite(expected).all()
+    with ThreadPoolExecutor(3) as callers:
+        for found in callers.map(lambda threads: job(X, y, threads), [3, 5, 16]):
+            assert_array_equal(found, expected)
