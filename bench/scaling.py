@@ -11,6 +11,7 @@ import math
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -46,7 +47,8 @@ def wall_seconds(work: Callable[[], Any]) -> float:
 
 def table_row(row: Row, overheads: schedule.Overheads, patience: float) -> list[str]:
     """Each figure is the best of as many runs as take about ``patience`` seconds."""
-    on = partial(row.job, row.case())
+    on = partial(row.job, case := row.case())
+    row.job(replace(case, X=case.X[:20], y=case.y[:20]))()  # The first call imports.
     first = wall_seconds(on(threads=1))
     repeats = min(math.ceil(patience / first), 10)
 

@@ -19,6 +19,7 @@ class PointExpansion final : public Expansion {
       : space_(space),
         sigma_(sigma),
         centres_(space, id_range(0, space.points.cols)),
+        origin_(Distances<T>(space).centre()),
         coefficients_(narrow<T>(coefficients)),
         intercepts_(narrow<T>(intercepts)) {
     if (dipoles.rows) dipoles_.emplace(space, sigma, narrow<T>(dipoles));
@@ -77,7 +78,9 @@ class PointExpansion final : public Expansion {
   /// read the centres less often, and smaller ones keep every thread busy.
   template <class Work>
   void stream(View<double> queries, Work work) const {
-    const Distances<T> distances(Space{space_.kernel, space_.scales, queries});
+    // A few queries would not repay centring all the centres.
+    const Distances<T> distances(Space{space_.kernel, space_.scales, queries},
+                                 queries.cols < 3 * kLanes ? std::vector<double>() : origin_);
     const Index piece = kTileAlignment * ceil_div(queries.cols, 2 * kTileAlignment * team_size());
     parallel_chunks(queries.cols, std::min(piece, kTileRows), [&](Index first, Index count) {
       work(distances, PointSet(distances.space(), id_range(first, count)), first);
@@ -86,7 +89,7 @@ class PointExpansion final : public Expansion {
 
   /// Too few queries to fill a vector, so the centres take the lanes.
   void predict_few(View<double> queries, View<double> out) const {
-    const Distances<T> distances(Space{space_.kernel, space_.scales, queries});
+    const Distances<T> distances(Space{space_.kernel, space_.scales, queries}, {});
     const PointSet points(distances.space(), id_range(0, queries.cols));
     const Index piece = 96 * ceil_div(2000, features() + 20);
     std::vector<Matrix<T>> parts(ceil_div(centres_.size(), piece));
@@ -107,6 +110,7 @@ class PointExpansion final : public Expansion {
   Space space_;
   double sigma_;
   PointSet centres_;
+  std::vector<double> origin_;  ///< of the expanded square, which must not vary with the queries
   Matrix<T> coefficients_, intercepts_;
   std::optional<Dipoles<T>> dipoles_;
 };

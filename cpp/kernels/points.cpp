@@ -3,6 +3,7 @@
 #include "base/errors.hpp"
 #include "base/threads.hpp"
 #include "kernels/assembly.hpp"
+#include "kernels/expanded_square.hpp"
 #include "linalg/tile.hpp"
 
 namespace krr {
@@ -84,7 +85,15 @@ void sum_differences(Kernel kernel, Panels a, Panels b, const T* weights, View<T
 }
 
 template <class T>
-Distances<T>::Distances(Space space) : space_(std::move(space)) {
+Distances<T>::Distances(Space space) : Distances(std::move(space), {}) {
+  if constexpr (!kIsExtended<T>) {
+    centre_ = expansion_centre(space_, weights_.empty() ? nullptr : weights_.data());
+  }
+}
+
+template <class T>
+Distances<T>::Distances(Space space, std::vector<double> centre)
+    : space_(std::move(space)), centre_(std::move(centre)) {
   // Scaling differences, not coordinates, keeps them exact.
   for (const T scale : space_.scales) {
     weights_.push_back(T(1.0) / (uses_l1(kernel()) ? scale : scale * scale));
@@ -108,10 +117,15 @@ void Distances<T>::tile(const PointSet& a, Index i0, const PointSet& b, Index j0
     for (Index j = 0; j < out.cols; ++j) {
       gather_rows(table_.col_range(cols[j], 1), rows, out.col_range(j, 1));
     }
-  } else {
-    sum_differences(kernel(), a.panels(i0), b.panels(j0),
-                    weights_.empty() ? nullptr : weights_.data(), out, false);
+    return;
   }
+  const T* weights = weights_.empty() ? nullptr : weights_.data();
+  if constexpr (!kIsExtended<T>) {
+    if (!centre_.empty()) {
+      return void(sum_expanded(a.panels(i0), b.panels(j0), centre_.data(), weights, out));
+    }
+  }
+  sum_differences(kernel(), a.panels(i0), b.panels(j0), weights, out, false);
 }
 
 template void sum_differences(Kernel, Panels, Panels, const double*, View<double>, bool);

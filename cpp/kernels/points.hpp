@@ -57,17 +57,21 @@ class PointSet {
   Matrix<double> panels_;
 };
 
-/// Distances in the precision T. They are sums over differences of coordinates: the expanded square
-/// would lose all accuracy for points that are close together and far from the origin.
+/// Distances in the precision T, with small relative errors wherever the points lie. They are sums
+/// over differences of coordinates, or in float64 the expanded square where that is quicker.
 template <class T>
 class Distances {
  public:
   explicit Distances(Space space);
+  /// About a centre() that was found before, perhaps for other points. With none, by differences.
+  Distances(Space space, std::vector<double> centre);
 
   const Space& space() const { return space_; }
   Kernel kernel() const { return space_.kernel; }
   /// What a difference in feature k, or its square, is multiplied by. Empty without scales.
   const std::vector<T>& feature_weights() const { return weights_; }
+  /// Of the expanded square, or empty.
+  const std::vector<double>& centre() const { return centre_; }
 
   /// Computes the distances among space().points once, and looks them up from then on.
   void tabulate();
@@ -88,6 +92,7 @@ class Distances {
  private:
   Space space_;
   std::vector<T> weights_;
+  std::vector<double> centre_;
   Matrix<T> table_;
 };
 

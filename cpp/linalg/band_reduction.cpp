@@ -10,43 +10,64 @@ namespace {
 
 constexpr Index kRowsPerPass = 48;
 
-/// Householder QR. R replaces the top of `panel`, and the reflection vectors go to `v`.
+/// The rows of a panel that one thread takes. Fewer are reflected sooner than they are handed over.
 template <class T>
-void factor_panel(const View<T> panel, const View<T> v) {
-  const Index m = panel.rows;
-  fill(v, 0.0);
-  for (Index j = 0; j < std::min(m, v.cols); ++j) {
-    const View<T> column = panel.block(j, j, m, 1), vector = v.block(j, j, m, 1);
-    const T head = column(0), squared = dot(column, column);
-    T diagonal = -head, tau = 2.0;
-    if (high(squared) > 1e-250) {  // A smaller column is zero beside the rest, and would underflow.
-      diagonal = high(head) > 0 ? -sqrt(squared) : sqrt(squared);
-      add_multiple(T(1.0) / (head - diagonal), column, vector);
-      tau = (diagonal - head) / diagonal;
-    }
-    vector.set(0, 0, 1.0);
-    column.set(0, 0, diagonal);
-    const auto reflect = [&](Index c) {
-      const View<T> other = panel.block(j, j + 1 + c, m, 1);
-      add_multiple(-(tau * dot(vector, other)), vector, other);
-    };
-    if (m > 4000) {  // A shorter column is reflected sooner than a thread is handed it.
-      parallel_for(panel.cols - j - 1, reflect);
-    } else {
-      for (Index c = 0; c < panel.cols - j - 1; ++c) reflect(c);
-    }
+constexpr Index kPanelRows = kIsExtended<T> ? 192 : 960;
+
+/// Sets `sum` to the sum, in order, of what term(first, count, part) writes for the chunks of [0,
+/// n).
+template <class T, class Term>
+void sum_chunks(Index n, Index chunk, View<T> sum, Term term) {
+  if (n <= chunk) return term(0, n, sum);
+  const Matrix<T> parts(sum.rows, sum.cols * ceil_div(n, chunk));
+  parallel_chunks(n, chunk, [&](Index first, Index count) {
+    term(first, count, parts.col_range(first / chunk * sum.cols, sum.cols));
+  });
+  copy(parts.col_range(0, sum.cols), sum);
+  for (Index j = sum.cols; j < parts.cols; j += sum.cols) {
+    add_multiple<T>(1.0, parts.col_range(j, sum.cols), sum);
   }
 }
 
-/// y = x a, from the lower triangle of a symmetric a.
+/// Householder QR. R replaces the top of `panel`, and the reflection vectors go to `v`. The
+/// products of a column with all later ones give both its reflection and what that does to them. So
+/// one pass over the rows, across threads, applies a reflection and prepares the next.
 template <class T>
-void multiply_symmetric(View<T> y, View<T> x, View<T> a) {
-  parallel_chunks(a.rows, a.rows > 600 ? 96 : 48, [&](Index j, Index count) {
-    const View<T> out = y.col_range(j, count);
-    mirror(a.block(j, j, count, count));
-    multiply(out, Update::kAssign, x.col_range(0, j), a.block(j, 0, count, j).t());
-    multiply(out, Update::kAdd, x.col_range(j, a.rows), a.block(j, j, a.rows, count));
-  });
+void factor_panel(const View<T> panel, const View<T> v) {
+  const Index m = panel.rows, b = panel.cols;
+  const Matrix<T> dots(b, 1), moves(b, 1);
+  T factor = 0.0;  // from a column to its vector
+  // Applies reflection j - 1 to the rows from j on, and takes the products of column j.
+  const auto pass = [&](Index j) {
+    sum_chunks(m - j, kPanelRows<T>, dots.row_range(j, b), [&](Index i, Index count, View<T> part) {
+      const auto column = [&](Index c) { return panel.block(j + i, c, count, 1); };
+      const View<T> vector = v.block(j + i, std::max<Index>(j - 1, 0), count, 1);
+      if (j > 0) copy(column(j - 1), vector), scale(factor, vector);
+      for (Index c = j; c < b; ++c) {
+        if (j > 0) add_multiple(moves(c), vector, column(c));
+        part.set(c - j, 0, dot(column(j), column(c)));
+      }
+    });
+  };
+  fill(v.row_range(0, b), 0.0);
+  pass(0);
+  for (Index j = 0; j < std::min(m, b); ++j) {
+    const T head = panel(j, j);
+    // A smaller column is zero beside the rest, and would underflow.
+    const bool zero = !(high(dots(j)) > 1e-250);
+    const T diagonal = zero ? -head : high(head) > 0 ? -sqrt(dots(j)) : sqrt(dots(j));
+    const T inverse = zero ? T(0.0) : T(1.0) / diagonal;
+    factor = zero ? T(0.0) : T(1.0) / (head - diagonal);
+    for (Index c = j + 1; c < b; ++c) {
+      // The reflection takes the column to `diagonal` times the first axis, and keeps products.
+      const T entry = zero ? -panel(j, c) : dots(c) * inverse;
+      moves.set(c, 0, entry - panel(j, c));
+      panel.set(j, c, entry);
+    }
+    panel.set(j, j, diagonal);
+    v.set(j, j, 1.0);
+    pass(j + 1);
+  }
 }
 
 /// Calls work(rows) on compact copies of a few rows of x at a time.
@@ -70,45 +91,89 @@ void reflect_rows(View<T> x, View<T> v, View<T> l, Solve solve) {
 
 }  // namespace
 
+/// The reflections of one panel multiply to I - U V^T, with U = V L^-T and L being V^T V with its
+/// diagonal halved. From both sides they change A by -V W^T - W V^T, where W = A U - V (U^T A U)
+/// / 2.
+template <class T>
+struct BandReduction<T>::Step {
+  Step(View<T> panel, const Block& block)
+      : b(panel.cols), columns(panel.rows, 2 * b), rows(2 * b, panel.rows), u_rows(b, panel.rows) {
+    factor_panel(panel, columns.col_range(0, b));
+    sum_chunks(panel.rows, kPanelRows<T> / 2, block.l, [&](Index i, Index count, View<T> part) {
+      const View<T> v = columns.block(i, 0, count, b), v_rows = block.v.col_range(i, count);
+      copy(v.t(), v_rows);
+      copy(v_rows, rows.block(b, i, b, count));
+      multiply(part, Update::kAssign, v_rows, v);
+    });
+    for (Index j = 0; j < b; ++j) {
+      block.l.set(j, j, j < panel.rows ? block.l(j, j) * T(0.5) : T(1.0));
+    }
+    parallel_chunks(panel.rows, kPanelRows<T> / 2, [&](Index i, Index count) {
+      const View<T> u = columns.block(i, b, count, b);
+      copy(columns.block(i, 0, count, b), u);
+      solve_forward(block.l, u);
+      copy(u.t(), u_rows.col_range(i, count));
+    });
+  }
+
+  /// Forms W, and changes the first b columns of `a`, which hold the next panel.
+  void begin(View<T> a) const {
+    const Index m = a.rows;
+    const Matrix<T> middle(b, b);
+    sum_chunks<T>(m, m > 600 ? 96 : 48, middle, [&](Index j, Index count, View<T> part) {
+      const View<T> w = rows.block(0, j, b, count);
+      mirror(a.block(j, j, count, count));
+      multiply(w, Update::kAssign, u_rows.col_range(0, j), a.block(j, 0, count, j).t());
+      multiply(w, Update::kAdd, u_rows.col_range(j, m), a.block(j, j, m, count));
+      multiply(part, Update::kAssign, w, columns.block(j, b, count, b));
+    });
+    scale<T>(0.5, middle);
+    const auto finish = [&](Index i, Index count) {
+      const View<T> w = rows.block(0, i, b, count);
+      multiply<T>(w, Update::kSubtract, middle, rows.block(b, i, b, count));
+      copy(w.t(), columns.block(i, b, count, b));
+      multiply(a.block(i, 0, count, b), Update::kSubtract, columns.row_range(i, count),
+               rows.col_range(0, b));
+    };
+    finish(0, b);  // The other rows need these.
+    parallel_chunks(std::max<Index>(m - b, 0), 192, [&](Index i, Index n) { finish(b + i, n); });
+  }
+
+  /// Changes the other columns.
+  void end(View<T> a) const {
+    multiply_lower(a.block(b, b, a.rows, a.rows), Update::kSubtract, columns.row_range(b, a.rows),
+                   rows.col_range(b, a.rows));
+  }
+
+  Index b;
+  Matrix<T> columns;  ///< [V U], and then [V W]
+  Matrix<T> rows;     ///< [W V]^T
+  Matrix<T> u_rows;   ///< U^T
+};
+
 template <class T>
 BandReduction<T>::BandReduction(View<T> a, Index b) : band_(Matrix<T>::zeros(b + 1, a.rows)) {
   const Index n = a.rows;
   Index columns = 0;
   for (Index m = n - b; m > 1; m -= b) columns += m + b;
   storage_ = Matrix<T>(b, columns);
-  for (Index m = n - b; m > 1; m -= b) {
+  std::unique_ptr<Step> next;
+  const auto trailing = [&](Index m) { return a.block(n - m, n - m, m, m); };
+  const auto prepare = [&](Index m) {
+    if (m <= 1) return;
     columns -= m + b;
     blocks_.push_back({storage_.col_range(columns, m), storage_.col_range(columns + m, b)});
-    reduce_panel(a.block(n - m, n - m - b, m, b), a.block(n - m, n - m, m, m), blocks_.back());
+    next = std::make_unique<Step>(a.block(n - m, n - m - b, m, b), blocks_.back());
+  };
+  prepare(n - b);
+  for (Index m = n - b; m > 1; m -= b) {
+    const std::unique_ptr<Step> step = std::move(next);
+    step->begin(trailing(m));
+    if (m > b) look_ahead([&] { prepare(m - b); }, [&] { step->end(trailing(m)); });
   }
   for (Index j = 0; j < n; ++j) {
     for (Index i = j; i < std::min(j + b + 1, n); ++i) band_.set(b - (i - j), i, a(i, j));
   }
-}
-
-template <class T>
-void BandReduction<T>::reduce_panel(View<T> panel, View<T> trailing, const Block& block) const {
-  const Index m = panel.rows, b = panel.cols;
-  const Matrix<T> columns(m, 2 * b), rows(2 * b, m), u_rows(b, m);  // [V W], [W V]^T and U^T
-  const View<T> v = columns.col_range(0, b), u = columns.col_range(b, b), w = rows.row_range(0, b);
-  factor_panel(panel, v);
-  copy(v.t(), block.v);
-
-  // The reflections multiply to I - U V^T with U = V L^-T, L being V^T V with its diagonal halved.
-  multiply(block.l, Update::kAssign, block.v, v);
-  for (Index j = 0; j < b; ++j) block.l.set(j, j, j < m ? block.l(j, j) * T(0.5) : T(1.0));
-  copy(v, u);
-  solve_forward(block.l, u);
-  copy<T, T>(u.t(), u_rows);
-
-  // From both sides they change A by -V W^T - W V^T, where W = A U - V (U^T A U) / 2.
-  multiply_symmetric<T>(w, u_rows, trailing);
-  const Matrix<T> middle = product(w, u);
-  scale<T>(0.5, middle);
-  multiply<T>(w, Update::kSubtract, middle, block.v);
-  copy(w.t(), u);
-  copy(block.v, rows.row_range(b, b));
-  multiply_lower<T>(trailing, Update::kSubtract, columns, rows);
 }
 
 template <class T>

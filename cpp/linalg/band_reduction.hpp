@@ -32,7 +32,8 @@ class BandReduction {
     View<T> l;
   };
 
-  void reduce_panel(View<T> panel, View<T> trailing, const Block& block) const;
+  struct Step;
+
   /// x <- x Q^T for rows that are zero from column `extent` on.
   void unreflect(View<T> x, Index extent) const;
 

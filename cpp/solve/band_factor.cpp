@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "base/threads.hpp"
 #include "linalg/band_reduction.hpp"
 #include "linalg/shifted_band.hpp"
 #include "solve/factors.hpp"
@@ -29,38 +30,56 @@ class BandFactor final : public Factor<T> {
     // Reflections mix the rows, so each inherits the rounding errors of the largest.
     scales.assign(n, std::ranges::max(scales));
     reduction_.emplace(a_, width);
-    if (blocks) reduction_->basis(a_);
+    blocks ? reduction_->basis(a_) : void(a_ = {});
+    // A set of lanes for each thread, in the place of the kernel or in an eighth of that.
+    const Index sets = n / ((blocks ? 8 : 1) * (width + 1) * lanes_);
+    bands_.resize(std::clamp<Index>(sets, 1, team_size()));
   }
 
-  Index batch() const override { return ShiftedBand<T>::capacity(); }
+  Index batch() const override { return std::ssize(bands_) * lanes_; }
 
   void shift(Lambdas lambdas) override {
-    band_.emplace(reduction_->band(), lambdas);
     shifts_ = std::ssize(lambdas);
+    each_band([&](auto& band, Index first, Index count) {
+      band.emplace(reduction_->band(), lambdas.subspan(first, count));
+    });
   }
 
   void to_basis(View<T> x) const override { reduction_->to_band_basis(x); }
   void from_basis(View<T> x) const override { reduction_->from_band_basis(x); }
 
   std::vector<Outcome> solve(View<T> rhs, const Sides& sides, View<T> out) override {
-    band_->solve(rhs, out);
     std::vector<Outcome> outcomes(shifts_);
-    for (Index s = 0; s < shifts_; ++s) {
-      if (!band_->positive(s)) continue;
-      outcomes[s] = this->judge(out.row_range(s * rhs.rows, rhs.rows), sides, level_);
-    }
+    each_band([&](auto& band, Index first, Index count) {
+      const Index q = rhs.rows;
+      band->solve(rhs, out.row_range(first * q, count * q));
+      for (Index s = first; s < first + count; ++s) {
+        if (!band->positive(s - first)) continue;
+        outcomes[s] = this->judge(out.row_range(s * q, q), sides, level_);
+      }
+    });
     return outcomes;
   }
 
   void inverse_blocks(const Partition& groups, View<T> out) override {
-    band_->inverse_blocks(a_, groups, out);
+    // One after another, since the threads that share a band also share its place in the cache.
+    for (Index first = 0; first < shifts_; first += lanes_) {
+      bands_[first / lanes_]->inverse_blocks(a_, groups, out.col_range(first, lanes_));
+    }
   }
 
  private:
+  template <class Work>
+  void each_band(Work work) {
+    parallel_chunks(shifts_, lanes_,
+                    [&](Index first, Index count) { work(bands_[first / lanes_], first, count); });
+  }
+
+  const Index lanes_ = ShiftedBand<T>::capacity();
   Matrix<T> a_;  ///< the kernel, and then Q if blocks are wanted
   double level_;
   std::optional<BandReduction<T>> reduction_;
-  std::optional<ShiftedBand<T>> band_;
+  std::vector<std::optional<ShiftedBand<T>>> bands_;
   Index shifts_ = 0;
 };
 

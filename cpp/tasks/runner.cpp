@@ -12,14 +12,8 @@ namespace {
 /// Memory that is not worth saving.
 constexpr double kSmallBytes = 32 << 20;
 
-/// Runs the first `side_by_side` items one to a thread, and the others with the whole team on each.
-void spread(Index count, Index side_by_side, const std::function<void(Index)>& item) {
-  parallel_for(side_by_side, item);
-  for (Index k = side_by_side; k < count; ++k) {
-    check_interrupt();
-    item(k);
-  }
-}
+/// How many jobs of `bytes` each go into `room`. One always runs.
+Index fitting(double bytes, double room) { return std::clamp(room / (bytes + 1), 1.0, 1e9); }
 
 /// Gives the reason if `work` did not fit into memory.
 template <class Work>
@@ -66,8 +60,8 @@ class Runner {
     if (const Index count = std::ssize(trials)) {
       const auto trainable = data_.observations.select(id_range(0, traits.trainable), Rows::kAll);
       const auto all = data_.observations.select(id_range(0, traits.samples), Rows::kAll);
-      const bool small = bytes < kSmallBytes && bytes * team_size() < plan_.memory() / 4;
-      spread(count, small && count >= 2 * team_size() ? count : 0, [&](Index k) {
+      // The normal matrices and the vectors come on top of a factor.
+      parallel_for(count, fitting(4 * bytes, plan_.memory()), [&](Index k) {
         refuse(*trials[k]->line,
                refusal_of([&] { run_matrix_free(*trials[k], *trainable, *all); }));
       });
@@ -173,21 +167,13 @@ class Runner {
     }
   }
 
-  /// How many of `count` factorisations to run side by side. That beats sharing each among the
-  /// threads, if it fits in about three kernel matrices and leaves few threads idle. Below 500 rows
-  /// a shared one keeps hardly more than one thread busy.
-  Index side_by_side(std::span<Job*> jobs, Index count) const {
-    const Traits& traits = data_.traits();
-    const double n = traits.trainable * traits.width, threads = team_size();
+  /// How many factorisations may run at once. The threads that are left over help inside them.
+  Index side_by_side(std::span<Job*> jobs) const {
     double bytes = 0;
     for (const Job* job : jobs) bytes = std::max(bytes, job->route.bytes);
-    const double tables = prepared_.gram->table_bytes(), stored = traits.stored ? tables : 0;
-    const double room =
-        std::min(std::max(8 * 3.5 * n * n, kSmallBytes * threads / 2) + stored, plan_.memory());
-    if (std::min<double>(count, threads) * bytes + tables > room) return 0;
-    const Index last_round = count % team_size();
-    const Index rows = plan_.workload(jobs[0]->route.workload).sizes.back() * traits.width;
-    return rows < 500 || last_round > 0.6 * threads ? count : count - last_round;
+    // A quarter more, for panels and for the results that wait.
+    const double room = plan_.memory() - prepared_.gram->table_bytes();
+    return std::min<Index>(fitting(1.25 * bytes, room), team_size());
   }
 
   void run_dense(Index workload, std::span<Job*> jobs) const {
@@ -199,7 +185,7 @@ class Runner {
     const double each =
         sizeof(T) * samples * data_.traits().width * cells * (data_.outputs() + 1 + kProbes);
     const Index batch =
-        std::max<Index>(std::max(2 * kSmallBytes, samples * samples) / each, team_size());
+        std::max<Index>(std::max(2 * kSmallBytes, samples * samples) / each, side_by_side(jobs));
     const Index n_jobs = std::min(batch, std::ssize(jobs)), folds = count_folds(workload);
     const Index n_folds = std::min(ceil_div(batch, n_jobs), ceil_div(4 * team_size(), n_jobs));
     for (Index f = 0; f < folds; f += n_folds) {
@@ -220,7 +206,7 @@ class Runner {
 
     std::vector<std::vector<Solutions<T>>> solutions(count);
     std::vector<std::string> refusals(count);
-    spread(count, side_by_side(jobs, count), [&](Index k) {
+    parallel_for(count, side_by_side(jobs), [&](Index k) {
       const Job& job = *jobs[k % width];
       if (!job.line->refusal.empty()) return;
       refusals[k] = refusal_of([&] {
@@ -231,7 +217,7 @@ class Runner {
 
     std::vector<std::vector<Score>> scores(count);
     const Workload& work = plan_.workload(jobs[0]->route.workload);
-    spread(folds, work.held_out < 48 * team_size() ? folds : 0, [&](Index f) {
+    parallel_for(folds, [&](Index f) {
       std::vector<Candidate<T>> all;
       for (Index k = f * width; k < (f + 1) * width; ++k) {
         const auto some = candidates(*jobs[k % width]->line, parts[f], solutions[k], scores[k]);

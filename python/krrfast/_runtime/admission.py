@@ -4,6 +4,7 @@ A share of the memory would change a task's choice of method, and so its result.
 with all of it instead, and waits until what it will hold fits beside the others.
 """
 
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -54,8 +55,9 @@ def admission(need: float, allowed: float, resident_limit: float) -> Iterator[No
     """
 
     def budget(wanted: float) -> float:
-        alone = _ledger.enter(min(need, wanted), allowed, resident_limit)
-        return min(alone, 2 * SMALL) if wanted < SMALL else alone
+        # Jobs side by side may take more than was wanted, but not more than is granted.
+        most = 2 * SMALL if wanted < SMALL else math.inf
+        return min(_ledger.enter(min(need, most), allowed, resident_limit), most)
 
     token = task_budget.set(budget)
     try:

@@ -39,12 +39,14 @@ class LocalRunner:
         threads = thread_count(self._threads)
         # Several σ share the test distances, and fill the threads side by side.
         rounds = self._seconds * CORE_SECOND / cost
-        return threads * math.ceil(rounds) if rounds > 0.2 else 1
+        return threads * math.ceil(rounds) if rounds > 0.2 else max(int(5 * threads * rounds), 1)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
         for k, task in enumerate(tasks):
             later = tasks[k + 1 :] if task.stored else ()
-            ahead = [line[0] for other in later if other.folds == task.folds for line in other.lines]
+            ahead = [
+                line[0] for other in later if other.folds == task.folds for line in other.lines
+            ]
             yield task, self._engines.run(replace(task, ahead=ahead), self._threads)
 
 
