@@ -47,7 +47,7 @@ def test_workload(benchmark, pytestconfig, results, workload, index):
     results.setdefault(workload.name, []).append(result)
     if isinstance(answer, dict):
         result["facts"] = answer
-        assert np.isfinite(answer["test rmse"])
+        assert np.isfinite([v for v in answer.values() if isinstance(v, float)]).all()
         return
     if np.ndim(answer) == 0 and workload.name.startswith("large/"):
         result["facts"] = {"answer": float(answer)}

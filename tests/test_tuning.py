@@ -218,7 +218,7 @@ def test_a_scouted_sweep_comes_close_to_a_whole_one(rng, monkeypatch, most, wron
     search = Search(metric="rmse")
     problem = search.pose(samples, X, y, None, None, None)
     if wrong:
-        y[~np.isin(np.arange(420), scout._part(problem).samples.kept)] += 1e-2 * rng.normal(
+        y[~np.isin(np.arange(420), scout.part_of(problem, 200).samples.kept)] += 1e-2 * rng.normal(
             size=220
         )
         problem = search.pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)

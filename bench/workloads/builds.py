@@ -13,7 +13,7 @@ from krrfast import _core, _cpu
 from .floors import extended_box, plain_box, twenty_features
 from .lineups import lineup
 
-SCALING_SIZES = (10, 30, 100, 300, 1000, 3000, 10000)
+SCALING_SIZES = (10, 30, 100, 300, 1000, 3000)
 
 
 def variants(job: Any) -> list[Contender]:

@@ -66,7 +66,7 @@ WORKLOADS = [
     Workload(
         "large/100000-in-10d",
         lambda: synthetic(size(100_000), 10, lams=[1e-3]),
-        [Contender(OURS, exact_fit)],
+        [Contender(OURS, exact_fit, slow=True)],
     ),
     Workload("large/100000-in-2d", partial(in_square, 100_000), [Contender(OURS, exact_fit)]),
     Workload("large/1000000-in-2d", partial(in_square, 1_000_000), [Contender(OURS, exact_fit)]),

@@ -62,18 +62,8 @@ def importing(statement: str) -> Any:
     )
 
 
-def largest_fit() -> list[Contender]:
-    # OpenBLAS's threaded dpotrf crashes at this size.
-    ours, scipy = lineup("fit")[:2]
-    return [
-        ours,
-        replace(
-            scipy, name=f"{SCIPY}, one thread", environment={"OMP_NUM_THREADS": "1"}, slow=True
-        ),
-    ]
-
-
 THREE = (0.5, 1, 2)
+CURVES = lineup("sweep", plain=False)
 WORKLOADS = [
     *(
         entry(kernel, "kernel", 3000, 50, kernel=kernel)
@@ -91,9 +81,6 @@ WORKLOADS = [
     entry("matern52", "fit", 3000, 20, kernel="matern52"),
     entry("weights", "fit", 3000, 20, weighted=True),
     entry("500-outputs", "fit", 2000, 20, outputs=500),
-    Workload(
-        "wide/fit-n20000", partial(case, 20000, 20), largest_fit(), floor=2, operations=20000**3 / 3
-    ),
     entry("d1", "predict", 2000, 1, m=20000),
     entry("d2000", "predict", 2000, 2000, m=2000),
     entry("one-d2000", "predict", 2000, 2000, m=1, calls=100),
@@ -116,8 +103,8 @@ WORKLOADS = [
     entry("n8000", "sweep", 8000, 20, n_lams=20, m=2000),
     entry("n300", "automatic", 300, 5),
     entry("n1500", "automatic", 1500, 10),
-    Workload("wide/learning-curve-1-lam", partial(learning_case, 1), lineup("sweep"), floor=2),
-    Workload("wide/learning-curve-20-lams", partial(learning_case, 20), lineup("sweep"), floor=2),
+    Workload("wide/learning-curve-1-lam", partial(learning_case, 1), CURVES, floor=2),
+    Workload("wide/learning-curve-20-lams", partial(learning_case, 20), CURVES, floor=2),
     Workload(
         "wide/qm7-fit",
         partial(qm7, sigmas=[4000], lams=[1e-10]),
@@ -127,7 +114,7 @@ WORKLOADS = [
     Workload(
         "wide/qm7-sweep",
         partial(qm7, sigmas=[2e3, 4e3, 8e3], lams=np.logspace(-10, -2, 9)),
-        lineup("sweep"),
+        lineup("sweep", "laplacian"),
         floor=2,
     ),
     Workload(

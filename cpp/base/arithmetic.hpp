@@ -3,13 +3,13 @@
 // their result, which is all that a backward-stable algorithm asks.
 #pragma once
 
-#include "base/simd.hpp"
+#include "base/single.hpp"
 
 namespace krr {
 
 /// The vector whose lanes are T.
 template <class T>
-using Lanes = std::conditional_t<kIsExtended<T>, Twofold<Vec>, Vec>;
+using Lanes = std::conditional_t<kIsExtended<T>, Twofold<Vec>, decltype(splat(high(T{})))>;
 
 /// a + b exactly (Knuth).
 template <class S>

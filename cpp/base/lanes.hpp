@@ -11,7 +11,7 @@ namespace krr {
 /// Rows i, i + 1, ... of column j.
 template <class T, class Count = AllLanes>
 KRR_INLINE Lanes<T> load(const View<T>& a, Index i, Index j, Count count = {}) {
-  const double* p = a.data + i + j * a.col_step;
+  const Word<T>* p = a.data + i + j * a.col_step;
   if constexpr (kIsExtended<T>) {
     return {load(p, count), load(p + a.low, count)};
   } else {
@@ -21,7 +21,7 @@ KRR_INLINE Lanes<T> load(const View<T>& a, Index i, Index j, Count count = {}) {
 
 template <class T, class Count = AllLanes>
 KRR_INLINE void store(const View<T>& a, Index i, Index j, Lanes<T> value, Count count = {}) {
-  double* p = a.data + i + j * a.col_step;
+  Word<T>* p = a.data + i + j * a.col_step;
   store(p, high(value), count);
   if constexpr (kIsExtended<T>) store(p + a.low, value.lo, count);
 }
@@ -30,7 +30,7 @@ KRR_INLINE void store(const View<T>& a, Index i, Index j, Lanes<T> value, Count 
 template <class T, class Value>
 KRR_INLINE void generate(const View<T> a, Value value) {
   for (Index j = 0; j < a.cols; ++j) {
-    for_lanes(a.rows, [&](Index i, auto lanes) __attribute__((always_inline)) {
+    for_lanes<T>(a.rows, [&](Index i, auto lanes) __attribute__((always_inline)) {
       store(a, i, j, value(i, j, lanes), lanes);
     });
   }
@@ -50,7 +50,13 @@ void copy(const View<S> from, const View<T> to) {
   if (from.row_step == 1) {
     return generate(to, [=](Index i, Index j, auto lanes) { return load(from, i, j, lanes); });
   }
-  transpose(from.rounded().t(), to.rounded());
+  if constexpr (std::is_same_v<T, float>) {
+    for (Index j = 0; j < to.cols; ++j) {
+      for (Index i = 0; i < to.rows; ++i) to.set(i, j, from(i, j));
+    }
+  } else {
+    transpose(from.rounded().t(), to.rounded());
+  }
   if constexpr (kIsExtended<S>) {
     transpose(from.remainder().t(), to.remainder());
   } else if constexpr (kIsExtended<T>) {
@@ -88,7 +94,10 @@ Matrix<T> narrow(View<Extended> values) {
 }
 
 /// `count` rounded up to whole vectors.
-constexpr Index whole_vectors(Index count) { return ceil_div(count, kLanes) * kLanes; }
+template <class T = double>
+constexpr Index whole_vectors(Index count) {
+  return ceil_div(count, kLanesOf<T>) * kLanesOf<T>;
+}
 
 /// Whether the numbers are consecutive.
 inline bool is_run(const Index* numbers, Index count) {
@@ -111,12 +120,13 @@ template <class T>
 KRR_INLINE T dot(const View<T> a, const View<T> b) {
   Lanes<T> sums[4] = {};
   Index i = 0;
-  for (; i + 4 * kLanes <= a.rows; i += 4 * kLanes) {
+  constexpr int width = kLanesOf<T>;
+  for (; i + 4 * width <= a.rows; i += 4 * width) {
     KRR_UNROLL for (int k = 0; k < 4; ++k) {
-      accumulate(sums[k], load(a, i + k * kLanes, 0), load(b, i + k * kLanes, 0));
+      accumulate(sums[k], load(a, i + k * width, 0), load(b, i + k * width, 0));
     }
   }
-  for_lanes(a.rows - i, [&](Index k, auto lanes) {
+  for_lanes<T>(a.rows - i, [&](Index k, auto lanes) {
     accumulate(sums[0], load(a, i + k, 0, lanes), load(b, i + k, 0, lanes));
   });
   return sum_lanes((settle(sums[0]) + settle(sums[1])) + (settle(sums[2]) + settle(sums[3])));

@@ -1,5 +1,6 @@
 // Column-major matrices of double or Extended. The high and low parts of Extended lie in two
-// planes, so that either loads straight into vector lanes.
+// planes, so that either loads straight into vector lanes. Those of float serve only products and
+// Cholesky factors, for a preconditioner.
 #pragma once
 
 #include <algorithm>
@@ -11,16 +12,20 @@
 
 namespace krr {
 
+/// What the memory of a matrix of T holds.
+template <class T>
+using Word = std::conditional_t<kIsExtended<T>, double, T>;
+
 /// A window on memory that something else owns.
 template <class T>
 struct View {
-  double* data = nullptr;
+  Word<T>* data = nullptr;
   Index rows = 0, cols = 0;
   Index col_step = 0;
   Index low = 0;       ///< from a high part to its low part
   Index row_step = 1;  ///< vector loads need 1; only t() changes it
 
-  double* at(Index i, Index j) const { return data + i * row_step + j * col_step; }
+  Word<T>* at(Index i, Index j) const { return data + i * row_step + j * col_step; }
 
   T operator()(Index i, Index j = 0) const {
     if constexpr (kIsExtended<T>) {
@@ -64,10 +69,12 @@ class Matrix : public View<T> {
   Matrix() = default;
   Matrix(Index rows, Index cols) {
     // An odd number of cache lines per column spreads a row over all cache sets.
-    const Index step = rows < 8 ? rows : ((rows + 7) / 8 | (rows > 64)) * 8;
-    const Index plane = step * cols + 8;
-    memory_ = allocate(plane * (kIsExtended<T> ? 2 : 1));
-    static_cast<View<T>&>(*this) = {memory_.get(), rows, cols, step, plane};
+    constexpr Index line = 64 / sizeof(Word<T>);
+    const Index step = rows < line ? rows : ((rows + line - 1) / line | (rows > 8 * line)) * line;
+    const Index plane = step * cols + line;
+    memory_ = allocate((plane * sizeof(T) + 7) / 8);
+    static_cast<View<T>&>(*this) = {reinterpret_cast<Word<T>*>(memory_.get()), rows, cols, step,
+                                    plane};
   }
 
   static Matrix zeros(Index rows, Index cols) {

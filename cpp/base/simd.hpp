@@ -65,18 +65,22 @@ KRR_INLINE void store(double* p, Vec v, int count) {
 #endif
 }
 
-/// Stands for a lane count of kLanes that is known at compile time.
+/// Stands for a whole vector, and is known at compile time.
 struct AllLanes {
   constexpr operator int() const { return kLanes; }
 };
 KRR_INLINE Vec load(const double* p, AllLanes) { return load(p); }
 KRR_INLINE void store(double* p, Vec v, AllLanes) { store(p, v); }
 
-/// Calls body(i, lanes) for i = 0, kLanes, ... below n.
-template <class Body>
+/// How many T a vector holds.
+template <class T>
+inline constexpr int kLanesOf = std::is_same_v<T, float> ? 2 * kLanes : kLanes;
+
+/// Calls body(i, lanes) for the start of each vector below n.
+template <class T = double, class Body>
 KRR_INLINE void for_lanes(Index n, Body body) {
   Index i = 0;
-  for (; i + kLanes <= n; i += kLanes) body(i, AllLanes{});
+  for (; i + kLanesOf<T> <= n; i += kLanesOf<T>) body(i, AllLanes{});
   if (i < n) body(i, static_cast<int>(n - i));
 }
 
@@ -110,11 +114,19 @@ KRR_INLINE Vec min(Vec a, Vec b) { return a < b ? a : b; }
 KRR_INLINE Vec select(Bits mask, Vec yes, Vec no) { return mask ? yes : no; }
 KRR_INLINE double select(bool mask, double yes, double no) { return mask ? yes : no; }
 
+/// Adds the two halves of a vector until one lane is left.
+template <class S, int Count>
+KRR_INLINE S fold_lanes(const void* lanes) {
+  typedef S Half __attribute__((vector_size(sizeof(S) * Count / 2)));
+  Half halves[2];
+  std::memcpy(halves, lanes, sizeof halves);
+  const Half sum = halves[0] + halves[1];
+  if constexpr (Count == 4) return sum[0] + sum[1];
+  if constexpr (Count > 4) return fold_lanes<S, Count / 2>(&sum);
+}
 KRR_INLINE double sum_lanes(Vec x) {
-  KRR_UNROLL for (int half = kLanes / 2; half > 0; half /= 2) {
-    KRR_UNROLL for (int lane = 0; lane < half; ++lane) x[lane] += x[lane + half];
-  }
-  return x[0];
+  if constexpr (kLanes > 2) return fold_lanes < double, kLanes<4 ? 4 : kLanes>(&x);
+  return x[0] + x[1];
 }
 
 KRR_INLINE bool any(Bits mask) {

@@ -2,6 +2,7 @@
 #include "gram/expansion.hpp"
 #include "tasks/fit.hpp"
 #include "tasks/posterior.hpp"
+#include "tasks/skeleton.hpp"
 
 namespace krr::bindings {
 namespace {
@@ -15,6 +16,12 @@ Array query(const Expansion& f, void (Expansion::*method)(View<double>, View<dou
   const View<double> values = view(out);
   compute(threads, [&] { (f.*method)(queries, values); }, blas);
   return out;
+}
+
+void require_terms(View<Extended> coefficients, View<Extended> intercepts, Index rows) {
+  require(coefficients.cols == rows && coefficients.rows > 0 &&
+              intercepts.rows == coefficients.rows && intercepts.cols == 1,
+          "the coefficients do not match the points");
 }
 
 double memory_for_fit(const Data& data, Index rank, const py::object& budget) {
@@ -34,6 +41,10 @@ void bind_fit(py::module_& m) {
       .def_readonly("energies", &Fit::energies)
       .def_readonly("log_det", &Fit::log_det)
       .def_property_readonly("centres", [](const Fit& f) { return to_indices(f.centres); })
+      .def_property_readonly("pivots", [](const Fit& f) { return to_indices(f.pivots); })
+      .def_property_readonly("pivot_coefficients",
+                             [](const Fit& f) { return to_planes(f.pivot_coefficients); })
+      .def_readonly("pivot_tolerance", &Fit::pivot_tolerance)
       .def_property_readonly("coefficients", [](const Fit& f) { return to_planes(f.coefficients); })
       .def_property_readonly("intercepts", [](const Fit& f) { return to_planes(f.intercepts); });
 
@@ -59,6 +70,12 @@ void bind_fit(py::module_& m) {
         [](double strain, double bound, const Array& coefficients, bool extend) {
           return float64_suffices(strain, bound, view(coefficients), extend);
         });
+  m.def("exact_rank",
+        [](const OwnedData& owned, double sigma, double lambda, Index most, int threads) {
+          Index rank = 0;
+          compute(threads, [&] { rank = exact_rank(owned.data, sigma, lambda, most); });
+          return rank;
+        });
   m.def("least_lambda", &least_lambda);
 }
 
@@ -67,11 +84,21 @@ void bind_expansion(py::module_& m) {
       .def(py::init([](const OwnedObservations& owned, double sigma, const Array& coefficients,
                        const Array& intercepts, bool extended) {
         const View<Extended> alpha = from_planes(coefficients), b = from_planes(intercepts);
-        require(alpha.cols == owned.observations->traits.rows() && alpha.rows > 0 &&
-                    b.rows == alpha.rows && b.cols == 1,
-                "the coefficients do not match the points");
+        require_terms(alpha, b, owned.observations->traits.rows());
         return owned.observations->expansion(sigma, alpha, b, extended);
       }))
+      .def_static("at_pivots",
+                  [](const std::string& kernel, const MaybeArray& scales, const Array& pivots,
+                     double sigma, const Array& coefficients, const Array& intercepts,
+                     double tolerance, bool extended, int threads) {
+                    const Space space = make_space(kernel, scales, pivots);
+                    const View<Extended> c = from_planes(coefficients), b = from_planes(intercepts);
+                    require_terms(c, b, space.size());
+                    std::unique_ptr<Expansion> f;
+                    compute(threads,
+                            [&] { f = expand_at_pivots(space, sigma, c, b, tolerance, extended); });
+                    return f;
+                  })
       .def("predict",
            [](const Expansion& f, const Array& z, int threads, bool blas) {
              return query(f, &Expansion::predict, z, f.outputs(), threads, blas);

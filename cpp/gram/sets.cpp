@@ -11,7 +11,8 @@ namespace {
 
 /// Its sets are packed when a tile needs them, since most tiles come from a table.
 struct SetSelection final : Selection {
-  SetSelection(const Sets& source, Ids selected) : Selection(std::move(selected), 1), sets(source) {}
+  SetSelection(const Sets& source, Ids selected)
+      : Selection(std::move(selected), 1), sets(source) {}
 
   const Sets& sets;
 };

@@ -103,7 +103,7 @@ std::vector<Link> spanning_tree(const View<double> squares) {
   for (Index last = 0; std::ssize(links) < n - 1;) {
     handicap.set(last, 0, INFINITY);
     nearest.set(last, 0, INFINITY);
-    Vec least = splat(INFINITY);
+    Vec least = splat(double{INFINITY});
     for_lanes(n, [&](Index i, auto lanes) {
       const Vec square =
           min(load(squares, i, last, lanes), splat(1e300)) + load(handicap, i, 0, lanes);

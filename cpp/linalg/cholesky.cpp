@@ -14,12 +14,12 @@ __attribute__((noinline)) void solve_tile(const View<T>& l, const View<T>& x, In
   Shape tile;
   tile.multiply(x, l.row_range(j, Cols).t(), j);
   tile.each([&](auto& sum, int v, int c) __attribute__((always_inline)) {
-    sum = sum - load(x, v * kLanes, j + c);
+    sum = sum - load(x, v * kLanesOf<T>, j + c);
     KRR_UNROLL for (int k = 0; k < Cols; ++k) {
       if (k < c) accumulate(sum, tile.sums[k][v], splat(l(j + c, j + k)));
     }
     sum = settle(sum) * splat(-reciprocal[c]);
-    store(x, v * kLanes, j + c, sum);
+    store(x, v * kLanesOf<T>, j + c, sum);
   });
 }
 
@@ -39,7 +39,8 @@ void solve_compact(const View<T> l, const View<T> x) {
     T reciprocal[cols];
     for (int c = 0; c < cols; ++c) reciprocal[c] = T(1.0) / l(j + c, j + c);
     for_row_tiles<T, cols>(0, x.rows, [&](auto shape, Index i) {
-      solve_tile<T, cols, typename decltype(shape)::type>(l, x.row_range(i, kPanel), j, reciprocal);
+      solve_tile<T, cols, typename decltype(shape)::type>(l, x.row_range(i, kPanelOf<T>), j,
+                                                          reciprocal);
     });
   });
 }
@@ -79,8 +80,8 @@ bool cholesky_unblocked(const View<T> a) {
 template <class T>
 void solve_forward(View<T> l, View<T> x) {
   parallel_chunks(x.rows, rows_per_solve(l.rows), [&](Index i, Index count) {
-    const Matrix<T> compact(whole_vectors(count), x.cols);
-    fill(compact.row_range(count, kLanes), 0.0);
+    const Matrix<T> compact(whole_vectors<T>(count), x.cols);
+    fill(compact.row_range(count, kLanesOf<T>), 0.0);
     copy(x.row_range(i, count), compact.row_range(0, count));
     solve_compact<T>(l, compact);
     copy(compact.row_range(0, count), x.row_range(i, count));
@@ -170,5 +171,6 @@ double log_determinant(View<double> l) {
   template void inverse_blocks(View<T>, const Partition&, View<T>);
 INSTANTIATE(double)
 INSTANTIATE(Extended)
+template bool cholesky(View<float>);
 
 }  // namespace krr

@@ -13,6 +13,9 @@ using Operator = std::function<Matrix<T>(View<T>)>;
 
 enum class Update { kAssign, kAdd, kSubtract };
 
+/// Whether products of float64 go through the BLAS. Those of float never do.
+bool multiplies_by_blas();
+
 /// c = a b, c += a b or c -= a b. `a` and `b` may be transposed views; `c` may not, and must
 /// overlap neither.
 template <class T>

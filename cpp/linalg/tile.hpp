@@ -13,6 +13,9 @@ inline constexpr int kTileCols = kLanes == 8 ? 8 : 4;
 
 /// Rows of a packed panel. It divides 24, and kTileCols divides it.
 inline constexpr Index kPanel = kTileVectors<double> * kLanes;
+/// A panel of float is as many bytes high.
+template <class T>
+inline constexpr Index kPanelOf = kPanel * kLanesOf<T> / kLanes;
 
 /// Terms summed before a tile goes back to memory. Unnormalised low parts lose accuracy as they
 /// grow, so Extended settles sooner.
@@ -37,7 +40,7 @@ struct Tile {
     const Index ahead = Cols * b.col_step;
     for (Index k = 0; k < depth; ++k) {
       Lanes<S> left[Vectors];
-      KRR_UNROLL for (int v = 0; v < Vectors; ++v) left[v] = load(a, v * kLanes, k);
+      KRR_UNROLL for (int v = 0; v < Vectors; ++v) left[v] = load(a, v * kLanesOf<T>, k);
       __builtin_prefetch(b.at(k, 0) + ahead, 0, 2);
       KRR_UNROLL for (int c = 0; c < Cols; ++c) {
         const Lanes<S> right = splat(b(k, c));
@@ -53,27 +56,28 @@ struct Tile {
 
   /// out = sign * sums, plus what `out` held if `keep`. Rows past out.rows are left alone.
   KRR_INLINE void write(const View<T> out, bool keep, double sign) {
-    const int last = static_cast<int>(std::min<Index>(out.rows - (Vectors - 1) * kLanes, kLanes));
+    const int last =
+        static_cast<int>(std::min<Index>(out.rows - (Vectors - 1) * kLanesOf<T>, kLanesOf<T>));
     each([&](auto& sum, int v, int c) __attribute__((always_inline)) {
       const auto put = [&](auto lanes) __attribute__((always_inline)) {
-        const Lanes<T> before = keep ? load(out, v * kLanes, c, lanes) : Lanes<T>{};
-        store(out, v * kLanes, c, mul_add(splat(T(sign)), sum, before), lanes);
+        const Lanes<T> before = keep ? load(out, v * kLanesOf<T>, c, lanes) : Lanes<T>{};
+        store(out, v * kLanesOf<T>, c, mul_add(splat(T(sign)), sum, before), lanes);
       };
       v + 1 < Vectors ? put(AllLanes{}) : put(last);
     });
   }
 };
 
-/// Calls body(Tile, i) down `rows` rows. No tile crosses a multiple of kPanel.
+/// Calls body(Tile, i) down `rows` rows. No tile crosses a multiple of kPanelOf<T>.
 template <class T, int Cols, class Body>
 KRR_INLINE void for_row_tiles(Index first, Index rows, Body body) {
   constexpr int full = kTileVectors<T>;
   Index i = first;
-  for (; rows - i > (full - 1) * kLanes; i += full * kLanes) {
+  for (; rows - i > (full - 1) * kLanesOf<T>; i += full * kLanesOf<T>) {
     body(std::type_identity<Tile<T, full, Cols>>{}, i);
   }
   if constexpr (full > 2) {
-    if (rows - i > kLanes) return body(std::type_identity<Tile<T, 2, Cols>>{}, i);
+    if (rows - i > kLanesOf<T>) return body(std::type_identity<Tile<T, 2, Cols>>{}, i);
   }
   if constexpr (full > 1) {
     if (rows > i) body(std::type_identity<Tile<T, 1, Cols>>{}, i);

@@ -2,7 +2,7 @@
 // plan.hpp chooses among them.
 #pragma once
 
-#include "solve/factor.hpp"
+#include "solve/iteration.hpp"
 #include "solve/kept.hpp"
 #include "solve/pivoted_cholesky.hpp"
 
@@ -21,15 +21,20 @@ template <class T>
 std::unique_ptr<Factor<T>> band_factor(const Training<T>& training, double sigma, Index n,
                                        Index n_lambdas, Index n_sides, bool blocks);
 
-/// An iteration that takes more steps than this would lose to a larger preconditioner.
-inline constexpr int kMaxIterations = 500;
-
 /// Conjugate gradients without the kernel matrix, preconditioned by a pivoted factor of all the
 /// rows. If that has converged it stands for the kernel, and a step costs O(n r), not O(n^2).
 template <class T>
 std::unique_ptr<Factor<T>> iterative_factor(const Training<T>& training,
                                             const PivotedCholesky<T>& pivoted, double sigma,
-                                            Index n);
+                                            Index n, Operator<T> product, Stopping stopping);
+
+/// Conjugate gradients, preconditioned by a Cholesky factor in float32. That takes half the time of
+/// one in float64. With `stores`, the matrix is kept for the products.
+std::unique_ptr<Factor<double>> single_factor(const Training<double>& training, double sigma,
+                                              Index n, bool stores, Stopping stopping);
+
+/// The norm of that factor's rounding errors, for n rows and a unit diagonal.
+double single_rounding(Index n);
 
 /// Solves with a float64 factor, and corrects by residuals in double-double until the errors are
 /// far below the least that the model makes. `make` gives that factor for a copy of the training

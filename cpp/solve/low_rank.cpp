@@ -3,6 +3,7 @@
 #include "base/lanes.hpp"
 #include "base/threads.hpp"
 #include "linalg/cholesky.hpp"
+#include "linalg/streams.hpp"
 
 namespace krr {
 namespace {
@@ -12,7 +13,7 @@ constexpr Index kChunk = 256;
 
 /// A few vectors do little work on each entry of a large F, which then must come from memory in
 /// long stretches of its columns, and without being copied.
-constexpr Index kFewVectors = 8, kLargeEntries = 1 << 22, kStretch = 2048;
+constexpr Index kLargeEntries = 1 << 22, kStretch = 2048;
 
 }  // namespace
 
@@ -76,18 +77,15 @@ Matrix<T> LowRankFactor<T>::project(View<T> x) const {
   if (streams(x.rows)) {
     const Matrix<T> columns = copy_as<T>(x.t());
     scale_rows<T>(training_.roots, columns);
-    auto sums = Matrix<T>::zeros(x.rows, features_.cols);
-    parallel_chunks(sums.cols, 16, [&](Index first, Index count) {
-      for (Index i = 0; i < n_; i += 4 * kStretch) {
-        const View<T> part = columns.row_range(i, 4 * kStretch);
-        for (Index j = first; j < first + count; ++j) {
-          const View<T> feature = features_.block(training_.rows[i], j, part.rows, 1);
-          for (Index r = 0; r < x.rows; ++r)
-            sums.set(r, j, sums(r, j) + dot(feature, part.col_range(r, 1)));
-        }
+    const auto sums = Matrix<T>::zeros(features_.cols, x.rows);
+    parallel_chunks(sums.rows, 16, [&](Index first, Index count) {
+      for (Index i = 0; i < n_; i += 2 * kStretch) {
+        const View<T> part = columns.row_range(i, 2 * kStretch);
+        add_overlaps(features_.block(training_.rows[i], first, part.rows, count), part,
+                     sums.row_range(first, count));
       }
     });
-    return sums;
+    return copy_as<T>(sums.t());
   }
   return sum_over_rows(x.rows, [&](View<T> sum, Index first, View<T> block) {
     multiply(sum, Update::kAdd, x.col_range(first, block.rows), block);
@@ -101,18 +99,7 @@ Matrix<T> LowRankFactor<T>::expand(View<T> w) const {
     parallel_chunks(n_, kStretch, [&](Index first, Index count) {
       const View<T> part = out.row_range(first, count);
       fill(part, 0.0);
-      for (Index j = 0; j < w.cols; j += 8) {
-        const View<T> some =
-            features_.block(training_.rows[first], j, count, std::min<Index>(8, w.cols - j));
-        for_lanes(count, [&](Index i, auto lanes) {
-          for (Index r = 0; r < w.rows; ++r) {
-            Lanes<T> sum = load(part, i, r, lanes);
-            for (Index k = 0; k < some.cols; ++k)
-              accumulate(sum, load(some, i, k, lanes), splat(w(r, j + k)));
-            store(part, i, r, settle(sum), lanes);
-          }
-        });
-      }
+      add_combinations(features_.block(training_.rows[first], 0, count, w.cols), w.t(), part);
       scale_rows<T>(training_.roots.row_range(first, count), part);
     });
     return out;

@@ -51,7 +51,8 @@ double PivotedCholesky<T>::tolerance(double lambda) {
 
 template <class T>
 PivotedCholesky<T>::PivotedCholesky(const Data& data, const Gram<T>& gram, const Selection& samples,
-                                    double sigma, double lambda, Index max_rank, Aim aim)
+                                    double sigma, double lambda, Index max_rank, Aim aim,
+                                    const Watcher& go_on)
     : data_(data),
       gram_(gram),
       samples_(samples),
@@ -77,6 +78,7 @@ PivotedCholesky<T>::PivotedCholesky(const Data& data, const Gram<T>& gram, const
     converged_ = largest <= target;
     if (converged_ || rank() == max_rank) return;
     if (aim == Aim::kExact && hopeless(target, max_rank)) return;
+    if (go_on && !go_on(truncations_)) return;
     // Half the target, so that the last entries are not taken a few at a time.
     if (!add_block(unit_ * std::max(share * largest, target / 2), max_rank - rank())) {
       // The running diagonal and the recomputed one disagree, so only rounding errors are left.

@@ -29,10 +29,13 @@ struct Truncation {
 template <class T>
 class PivotedCholesky {
  public:
+  /// Is shown the factor's progress after each block of columns, and says whether to add more.
+  using Watcher = std::function<bool(const std::vector<Truncation>&)>;
+
   /// `samples` are the first ones of the data, in order. It adds columns until no diagonal entry of
   /// K - F F^T is above what `lambda` can notice.
   PivotedCholesky(const Data& data, const Gram<T>& gram, const Selection& samples, double sigma,
-                  double lambda, Index max_rank, Aim aim);
+                  double lambda, Index max_rank, Aim aim, const Watcher& go_on = {});
 
   double sigma() const { return sigma_; }
   bool converged() const { return converged_; }
@@ -49,8 +52,10 @@ class PivotedCholesky {
   /// The shortest that is accurate enough for a relative `lambda`, or else all of F.
   const Truncation& truncation(double lambda) const;
 
- private:
+  /// The largest entry of K - F F^T that a relative `lambda` cannot notice.
   static double tolerance(double lambda);
+
+ private:
   Ids draw_candidates(Index count, double threshold) const;
   bool add_block(double threshold, Index room);
   bool hopeless(double target, Index max_rank) const;

@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "solve/costs.hpp"
 #include "solve/factors.hpp"
+#include "solve/shortcut.hpp"
 #include "solve/span_factor.hpp"
 
 namespace krr {
@@ -15,6 +16,11 @@ constexpr double kExtendedCost = 7, kRefinedCost = 2;
 
 /// A preconditioner of lower rank is no help.
 constexpr Index kLeastRank = 8;
+
+/// A fifth of the promise. Double-double is called for where errors are unusually small. An
+/// iteration that takes more steps would lose to a larger preconditioner.
+template <class T>
+constexpr Stopping kWithoutMatrix{kIsExtended<T> ? 1e-5 : 1e-3, 500};
 
 }  // namespace
 
@@ -27,7 +33,8 @@ double Plan::ample_memory(Index n_lambdas, Index n_sigmas) const {
   const double rank = std::min(rank_ ? rank_ : PTRDIFF_MAX, costs.work.sizes.back());
   // Room for a table and for jobs side by side, or for a pivoted factor, in double-double.
   return 16 * (4 * costs.dense_numbers(Method::kBand) * costs.work.sizes.size() +
-               2 * rank * data_.traits().samples) + storing_bytes(n_sigmas);
+               2 * rank * data_.traits().samples) +
+         storing_bytes(n_sigmas);
 }
 
 Index Plan::most_lambdas() const {
@@ -157,7 +164,8 @@ double Plan::storing_cost() const {
 
 Index Plan::storable(const Route& route) const {
   if (!data_.traits().stored || route.method == Method::kLowRank) return 0;
-  // An iteration gains the most from a stored matrix, but its preconditioner takes most of the room.
+  // An iteration gains the most from a stored matrix, but its preconditioner takes most of the
+  // room.
   const double left = route.has_matrix() ? memory_ - route.bytes : memory_ / 5;
   return std::clamp((left - storing_bytes(0)) / (number() * data_.traits().stored), 0.0, 1e9);
 }
@@ -207,7 +215,16 @@ std::unique_ptr<Factor<T>> Plan::factor(const Route& route, const Request& reque
                                         const Training<T>& training, const Ids& sizes, bool direct,
                                         Index n_sides, const PivotedCholesky<T>* pivoted) const {
   const Index n = sizes.back();
-  if (pivoted) return iterative_factor(training, *pivoted, request.sigma, n);
+  if (pivoted) {
+    return iterative_factor(training, *pivoted, request.sigma, n,
+                            training.product(request.sigma, n), kWithoutMatrix<T>);
+  }
+  if constexpr (!kIsExtended<T>) {
+    if (route.method == Method::kCholesky && stage_ == Stage::kQuick && !direct &&
+        !request.extends && sizes.size() == 1 && worth_a_shortcut(data_.traits(), n)) {
+      return quickest_factor(training, request.sigma, n, request.kept);
+    }
+  }
   if (route.method == Method::kBand) {
     return band_factor(training, request.sigma, n, std::ssize(request.lambdas), n_sides, direct);
   }

@@ -76,13 +76,16 @@ Training<T>::Training(const Data& source, const Gram<T>& kernel, Ids ids)
 }
 
 template <class T>
+void Training<T>::tile(double sigma, Index i, Index j, View<T> out) const {
+  gram.tile(sigma, *samples, i, *samples, j, out);
+  if (!weighted) return;
+  scale_rows(roots.row_range(i, out.rows), out);
+  scale_cols(roots.row_range(j, out.cols), out);
+}
+
+template <class T>
 void Training<T>::assemble(double sigma, View<T> out) const {
-  const auto fill = [&](Index i, Index j, View<T> tile) {
-    gram.tile(sigma, *samples, i, *samples, j, tile);
-    if (!weighted) return;
-    scale_rows(roots.row_range(i, tile.rows), tile);
-    scale_cols(roots.row_range(j, tile.cols), tile);
-  };
+  const auto fill = [&](Index i, Index j, View<T> place) { tile(sigma, i, j, place); };
   fill_lower<T>(out, fill, data.traits().tile_rows);
 }
 

@@ -30,6 +30,8 @@ struct Training {
 
   Index size() const { return std::ssize(rows); }
 
+  /// Of S K S, as Gram::tile().
+  void tile(double sigma, Index i, Index j, View<T> out) const;
   /// Writes the lower triangle of S K S for the first out.rows rows.
   void assemble(double sigma, View<T> out) const;
   /// The root of each diagonal entry of S K S.

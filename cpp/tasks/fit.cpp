@@ -1,7 +1,9 @@
 #include "tasks/fit.hpp"
 
 #include "base/lanes.hpp"
+#include "base/threads.hpp"
 #include "linalg/cholesky.hpp"
+#include "linalg/streams.hpp"
 #include "solve/features.hpp"
 
 namespace krr {
@@ -57,20 +59,40 @@ void take_dual(Fit& fit, const Prepared<T>& prepared, const Training<T>& trainin
   fit.log_det = training.log_determinant(solutions.cells[0].log_det);
 }
 
-/// The features of a point z are k(z, pivots) L^-T, where L is the pivots' rows of the factor.
+/// Turns the coefficients w of the factor's features into those of the kernel at its pivots. The
+/// features of a point z are k(z, pivots) L^-T, where L is the pivots' rows of the factor.
+template <class T>
+Matrix<Extended> at_pivots(const PivotedCholesky<T>& pivoted, View<T> w) {
+  const Matrix<T> corner(pivoted.rank(), pivoted.rank());
+  gather_rows<T>(pivoted.features(false), pivoted.pivots().data(), corner);
+  solve_backward<T>(corner, w);
+  return copy_as<Extended>(w);
+}
+
 template <class T>
 void take_features(Fit& fit, const Prepared<T>& prepared, const PivotedCholesky<T>& pivoted,
                    const Solutions<T>& solutions) {
   const View<T> all = solutions.coefficients().row_range(0, prepared.data.outputs());
-  const View<T> w = all.col_range(prepared.data.free(), pivoted.rank());
-  const Matrix<T> corner(pivoted.rank(), pivoted.rank());
-  gather_rows<T>(pivoted.features(false), pivoted.pivots().data(), corner);
-  solve_backward<T>(corner, w);
   fit.centres = pivoted.pivots();
-  fit.coefficients = copy_as<Extended>(w);
+  fit.coefficients = at_pivots(pivoted, all.col_range(prepared.data.free(), pivoted.rank()));
   set_intercepts(fit, prepared, all.col_range(0, prepared.data.free()));
   fit.energies.assign(all.rows, NAN);
   fit.log_det = NAN;
+}
+
+/// The coefficients of the features are F^T alpha.
+template <class T>
+void take_skeleton(Fit& fit, const PivotedCholesky<T>& pivoted, View<T> alpha, double lambda) {
+  const Matrix<T> columns = copy_as<T>(alpha.t()), w = Matrix<T>::zeros(pivoted.rank(), alpha.rows);
+  parallel_chunks(w.rows, 16, [&](Index first, Index count) {
+    for (Index i = 0; i < columns.rows; i += 4096) {
+      add_overlaps(pivoted.features(false).block(i, first, 4096, count), columns.row_range(i, 4096),
+                   w.row_range(first, count));
+    }
+  });
+  fit.pivots = pivoted.pivots();
+  fit.pivot_coefficients = at_pivots<T>(pivoted, copy_as<T>(w.t()));
+  fit.pivot_tolerance = PivotedCholesky<T>::tolerance(lambda);
 }
 
 template <class T>
@@ -96,6 +118,10 @@ Verdict attempt(Fit& fit, const Data& data, const FitOptions& options, const Pla
   if (!verdict.vouched()) return verdict;
   options.rank ? take_features(fit, prepared, *pivoted, solutions)
                : take_dual(fit, prepared, training, solutions);
+  if (!options.rank && fit.method == Method::kLowRank) {
+    take_skeleton(fit, *pivoted, solutions.coefficients().row_range(0, data.outputs()),
+                  options.lambda / data.largest_weight());
+  }
   return verdict;
 }
 
@@ -125,11 +151,25 @@ Fit fit(const Data& data, const FitOptions& options, double memory) {
   }
   const Verdict& verdict = ladder.cell(0, 0, 0);
   result.status = verdict.vouched() ? Status::kSolved : std::max(verdict.status, Status::kStrained);
-  // Users know the span method by what it did.
-  if (result.method == Method::kSpan) {
+  // Users know these two by what they did.
+  if (result.method == Method::kSpan || result.method == Method::kCholesky) {
     result.method = result.iterations ? Method::kIterative : Method::kCholesky;
   }
   return result;
+}
+
+Index exact_rank(const Data& data, double sigma, double lambda, Index most) {
+  const Traits& traits = data.traits();
+  if (!traits.definite || traits.width > 1) return 0;
+  const auto all = data.observations.select(id_range(0, traits.trainable), Rows::kAll);
+  const auto rank_in = [&]<class T>(T) {
+    const PivotedCholesky<T> pivoted(data, *data.observations.gram<T>(), *all, sigma,
+                                     lambda / data.largest_weight(), most, Aim::kExact);
+    return pivoted.converged() ? pivoted.rank() : 0;
+  };
+  // Double-double needs a higher rank still.
+  const Index rank = rank_in(0.0);
+  return rank && lambda < 100 * least_lambda(all->rows(), false) ? rank_in(Extended{}) : rank;
 }
 
 bool float64_suffices(double strain, double bound, View<double> coefficients, bool extend) {

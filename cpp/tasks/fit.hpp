@@ -28,6 +28,10 @@ struct Fit {
   std::vector<double> energies = {};
   double log_det = 0;  ///< of K + lambda / w; NaN if the method does not give it
   KeptFactors kept = {};
+  /// Of an exact model of low rank: its skeleton, as tasks/skeleton.hpp has it.
+  Ids pivots = {};
+  Matrix<Extended> pivot_coefficients = {};
+  double pivot_tolerance = 0;
 };
 
 /// The plan of a fit to all the trainable samples.
@@ -35,6 +39,9 @@ Plan plan_fit(const Data& data, Stage stage, Index rank, double memory);
 
 /// Throws TooLarge if a stage that it needs does not fit.
 Fit fit(const Data& data, const FitOptions& options, double memory);
+
+/// The rank at which the kernel is exact for this lambda, or zero if that is above `most`.
+Index exact_rank(const Data& data, double sigma, double lambda, Index most);
 
 /// Whether a float64 fit from elsewhere, with that strain and strain_bound(), keeps the promise.
 /// `coefficients` is outputs by rows.

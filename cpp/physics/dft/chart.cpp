@@ -66,7 +66,7 @@ void Chart<T>::evaluate(View<double> c, View<double> out, View<double> gaps) con
   const Matrix<S> terms = product<S>(position, view_as<S>(slopes_));
   for_lanes(c.rows, [&](Index i, auto lanes) {
     const Lanes<S> square = load(squares, i, 0, lanes), half = splat(0.5);
-    Vec nearest = splat(INFINITY);
+    Vec nearest = splat(double{INFINITY});
     for (Index j = 0; j < centres_; ++j) {
       const Lanes<S> exponent = half * (square + splat(constants(j, 0))) - load(terms, i, j, lanes);
       const Lanes<S> gaussian = exp_minus(exponent);

@@ -52,7 +52,7 @@ T sum_centres(const Centres<T>& centres, const double* x, Lanes<T>* fields, doub
   const Radial<T> radial = centres.radial;
   Lanes<T> energy{}, pulls[Cols] = {};
   Vec least[Cols];
-  std::fill_n(least, Cols, splat(INFINITY));
+  std::fill_n(least, Cols, splat(double{INFINITY}));
   for (Index k = 0; k < centres.panels; ++k) {
     const View<T> panel = centres.panel(k);
     Lanes<T> s[Cols][kVectors] = {}, t[Cols][kVectors] = {};

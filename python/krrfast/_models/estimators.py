@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # What a search finds beside the model and the landscape.
-_FINDINGS = ("error_", "held_out_predictions_", "_report")
+_FINDINGS = ("error_", "rank_", "held_out_predictions_", "_report")
 # By how many decades an update may raise a chosen λ. A repeated row can take it from none at all to
 # the floor of a singular kernel.
 MOST_RAISES = 12
@@ -42,10 +42,15 @@ MOST_RAISES = 12
 
 class _Estimator(Regressor):
     def _fit(
-        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
+        self,
+        samples: Samples,
+        sigma: float,
+        lam: float,
+        earlier: Model | None = None,
+        rank: int | None = None,
     ) -> Model:
         """An update keeps a fixed intercept."""
-        fit = partial(super()._fit, sigma=sigma, lam=lam, earlier=earlier)
+        fit = partial(super()._fit, sigma=sigma, lam=lam, earlier=earlier, rank=rank)
         return fit_above(baseline_of(earlier) if earlier else None, samples, fit)
 
 
@@ -164,6 +169,8 @@ class KernelRidgeCV(_Estimator):
 
     - ``error_``: the ``metric`` to expect on new data. It allows for the tuning, so it lies above
       the landscape's best.
+    - ``rank_``: that of a Nyström approximation, or None. One is chosen only where the kernel
+      matrix does not fit in memory, and the exact model is no better or out of reach.
     - ``held_out_predictions_``: shaped like y, and NaN for a row that was never held out.
     - ``landscape_``: the sweep of the chosen model. Several outputs count there by their own
       spread, unless ``sigmas`` is given.
@@ -221,7 +228,7 @@ class KernelRidgeCV(_Estimator):
         wishes = Wishes.of(self, self.sigmas is not None, gradients is not None)
         rows = {"sample_weight": sample_weight, "gradients": gradients, "named": X}
         chosen = select(search, wishes, x, y, rows, self.cv, groups, self._fit)
-        self.landscape_, self.error_ = chosen.landscape, chosen.error
+        self.landscape_, self.error_, self.rank_ = chosen.landscape, chosen.error, chosen.rank
         s, held, shape = chosen.problem.samples, chosen.held_out, np.asarray(y).shape
         self._intervals, deviations = calibrate(
             chosen.model, chosen.problem, held, chosen.optimism, self.threads
@@ -248,7 +255,7 @@ class KernelRidgeCV(_Estimator):
             "feature_warps": m.warps,
             "feature_ranges": m.ranges,
             "fit_intercept": m.intercept if baseline is None else baseline,
-            "rank": self.rank,
+            "rank": getattr(self, "rank_", self.rank),
         }
 
     def plot(self) -> "Figure":
@@ -277,14 +284,19 @@ class KernelRidgeCV(_Estimator):
         )
 
     def _fit(
-        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
+        self,
+        samples: Samples,
+        sigma: float,
+        lam: float,
+        earlier: Model | None = None,
+        rank: int | None = None,
     ) -> Model:
         """The least λ that can be vouched for grows with the rows, so an update may raise it."""
         for _ in range(MOST_RAISES if earlier and self.lams is None else 0):
             with suppress(NumericalError):
-                return super()._fit(samples, sigma, lam, earlier)
+                return super()._fit(samples, sigma, lam, earlier, rank)
             lam *= 10
-        return super()._fit(samples, sigma, lam, earlier)
+        return super()._fit(samples, sigma, lam, earlier, rank)
 
     def _grown(self, rows: int) -> None:
         """The intervals stay: they are relative to the deviation, which follows the data."""
@@ -328,6 +340,7 @@ class KernelRidgeCV(_Estimator):
         estimator.cv = cv_from_record(estimator.cv)
         estimator.landscape_ = Landscape._from_record(record["landscape"])
         found = record.get("findings", {"error_": estimator.landscape_.best.error})
+        estimator.rank_ = estimator.rank
         for name in _FINDINGS:
             if found.get(name) is not None:
                 setattr(estimator, name, found[name])

@@ -14,6 +14,7 @@ from .._files.archive import Record
 from .._problem.folds import Problem, shuffled
 from .._problem.kernels import PRECOMPUTED
 from .._problem.samples import make_samples
+from .._runtime.memory import memory_budget
 from .._search.run import HeldOut, Search
 from .baselines import baseline_of, less
 from .model import Model
@@ -81,7 +82,8 @@ def _own_variances(
 ) -> Floats | None:
     """Of the held-out labels, as far as they are worth computing. None if there is no process."""
     s = problem.samples
-    too_large = len(s.x) > MOST_ROWS or (model.method == "iterative" and s.width == 1)
+    matrix = 8.0 * len(s.x) ** 2
+    too_large = len(s.x) > MOST_ROWS or (s.width == 1 and matrix > memory_budget(matrix))
     if too_large or not model.is_process:
         return None
     variances = held.variances.copy()

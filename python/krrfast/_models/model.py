@@ -62,6 +62,9 @@ class Model:
     ranges: Floats | None = None  # that the warps refer to
     # The `Samples` fields that the centres do not give. An approximation has a part of its rows.
     training: Record | None = None
+    # Format 2 lacks this. Near its data, an exact model of low rank is a sum over a few of its
+    # centres: their "rows", their "coefficients", and the "tolerance" that says where.
+    skeleton: Record | None = None
 
     factors: ClassVar[Any] = None  # what the fit has left, as `_core.KeptFactors`; never saved
 
@@ -110,7 +113,19 @@ class Model:
         if backend == self.backend and backend not in CORE_BACKENDS:
             return self._array_expansion.predict(z, threads)
         with team(threads, blas=(blas := backend == "blas")) as count:
-            return self._expansion.predict(z, count, blas)
+            if self.skeleton is None:
+                return self._expansion.predict(z, count, blas)
+            out = self._at_pivots(self.skeleton, count).predict(z, count, blas)
+            if (far := np.isnan(out[:, 0])).any():
+                out[far] = self._expansion.predict(z[far], count, blas)
+            return out
+
+    def _at_pivots(self, skeleton: Record, threads: int) -> _core.Expansion:
+        if "_pivots" not in vars(self):
+            points = (self.kernel, self.scales, self.centres[skeleton["rows"]], self.sigma)
+            terms = (skeleton["coefficients"], self.intercepts, skeleton["tolerance"])
+            self._pivots = _core.Expansion.at_pivots(*points, *terms, self.extended, threads)
+        return self._pivots
 
     def gradient(self, z: Floats, threads: int | None) -> Floats:
         """Of shape (points, outputs, features)."""

@@ -1,6 +1,7 @@
 """From the data to the chosen model: candidates, a sweep for each, and an honest error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ from .._search.grid import is_exact
 from .._search.landscape import Landscape
 from .._search.learner import FEW_FEATURES
 from .._search.run import HeldOut, Search
+from .._search.scale import Way, is_large, ways
+from .._search.scout import MANY_ROWS, MOST_ROWS, part_of
 from .._search.set_tuning import find_set_candidates
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
@@ -41,6 +44,7 @@ class _Swept(NamedTuple):
     scan: Landscape
     candidate: Candidate
     held: HeldOut | None  # of the scan's only cell
+    search: Search
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,12 @@ class Selection:
     held_out: HeldOut
     optimism: float  # how many times larger than the held-out errors those on new data should be
     error: float
+    rank: int | None
 
 
-def _optimism(candidate: Candidate, scan: Landscape, n: int, s: Samples) -> float:
+def _optimism(candidate: Candidate, scan: Landscape, problem: Problem) -> float:
     """Each parameter that was fitted to the held-out rows makes them look a little better."""
+    s, n = problem.samples, len(np.unique(problem.twins))
     swept = (len(scan.sigmas) > 1) + (len(scan.lams) > 1)
     exact = candidate.start is not None and is_exact(candidate.start[1], s.lam_unit)
     exact = exact and s.x.shape[1] <= FEW_FEATURES
@@ -108,58 +114,108 @@ def select(
     if lams is None and not may_extend(search.precision):  # Tuning keeps to the range of these.
         least = max(LEAST_LAM[False], _core.least_lambda(len(s.x), False))
         lams = np.array([least * s.lam_unit, np.inf])
-    n, power = len(np.unique(posed.twins)), 2 if search.metric == "mse" else 1
-
-    def sweep(posed: Problem, c: Candidate) -> _Swept:
-        level = baseline if c.baseline is None else c.baseline
-        samples = replace(
-            s, kernel=c.kernel, scales=c.scales, intercept=s.intercept and level is None
-        )
-        samples = samples.warped(c.warp, search.threads) if c.warp else samples
-        scored = less(samples, level) if wishes.plain else _balanced(less(samples, level))
-        (scan,), held = search.run_and_keep(replace(posed, samples=scored), c.start)
-        error = (
-            scan.best.error * (c.handicap * _optimism(c, scan, n, s)) ** power
-            if scan.reliable.any()
-            else np.inf
-        )
-        held = held if s.labels.shape[1] == 1 else None  # Several outputs were rescaled.
-        return _Swept(
-            error, replace(posed, samples=samples), scan, replace(c, baseline=level), held
-        )
-
-    def choose(posed: Problem) -> _Swept:
-        return min((sweep(posed, c) for c in candidates), key=lambda found: found.error)
-
     tuned = less(s, baseline)
     if isinstance(s, SetSamples):
         candidates = find_set_candidates(replace(posed, samples=_balanced(tuned)), wishes, search)
     else:
         options = (wishes, lams, search.threads, search.progress)
         candidates = find_candidates(tuned, posed.twins, *options)
-    chosen = search.within_memory(posed, choose) if cv is None else choose(posed)
-    _, problem, scan, candidate, kept = chosen
-    levelled = replace(problem, samples=less(problem.samples, candidate.baseline))
-    best = scan.best
-    if not candidate.start:
-        search.warn_about_best(scan, depth=1)
-    cells = np.argsort(scan.error, axis=None, kind="stable")[
-        : min(scan.reliable.sum(), MOST_REFITS)
-    ]
-    for cell in cells:
-        i, j = np.unravel_index(cell, scan.error.shape)
-        try:
-            at_cell = partial(fit, sigma=float(scan.sigmas[i]), lam=float(scan.lams[j]))
-            model = fit_above(candidate.baseline, problem.samples, at_cell)
-            held = kept or search.held_out(levelled, model.sigma, model.lam)
-        except NumericalError:
-            if cell == cells[-1]:
-                raise
-            continue
-        optimism = _optimism(candidate, scan, n, s)
-        # The landscape's own error counts a row that is held out several times each time.
-        error = float(scan.error[i, j])
-        if not wishes.plain and s.labels.shape[1] > 1:
-            error = _pooled(held.residuals, s.weights, problem.loss) ** power
-        return Selection(model, problem, scan, held, optimism, error * optimism**power)
-    raise AssertionError(best)
+    chooser = _Chooser(search, wishes.plain, baseline, fit, cv is None)
+    if chooser.automatic and posed.groups is not None:
+        candidates = chooser.shortlist(posed, candidates)
+    if chooser.automatic:
+        found = search.within_memory(posed, partial(chooser.sweep_all, candidates=candidates))
+    else:
+        found = chooser.sweep_all(posed, candidates)
+    if not found[0].candidate.start:
+        search.warn_about_best(found[0].scan, depth=1)
+    # An iteration on all the rows may stall where a fold's did not. An approximation never does.
+    if spare := next((one for one in found[1:] if one.search.rank != found[0].search.rank), None):
+        with suppress(NumericalError, MemoryError):
+            return chooser.settle(found[0])
+    return chooser.settle(spare or found[0])
+
+
+@dataclass
+class _Chooser:
+    search: Search
+    plain: bool
+    baseline: Floats | None
+    fit: Callable[..., Model]
+    automatic: bool  # whether the way to hold rows out is left to choose
+
+    @property
+    def power(self) -> int:
+        return 2 if self.search.metric == "mse" else 1
+
+    def shortlist(self, posed: Problem, candidates: list[Candidate]) -> list[Candidate]:
+        """Of many rows, a part chooses among the candidates, and finds where to start."""
+        settled = len(candidates) == 1 and candidates[0].start
+        given = self.search.sigmas is not None or self.search.lams is not None
+        s = posed.samples
+        if settled or given or s.needs_core or s.precomputed or len(s.x) <= MANY_ROWS[False]:
+            return candidates
+        local = replace(self, search=replace(self.search, executor=None, checkpoint=None))
+        best = local.sweep_all(part_of(posed, MOST_ROWS // 2), candidates)[0]
+        if np.isinf(best.error):
+            return candidates
+        start = best.candidate.start or (best.scan.best.sigma, best.scan.best.lam)
+        return [replace(best.candidate, start=start)]
+
+    def sweep_all(self, posed: Problem, candidates: list[Candidate]) -> list[_Swept]:
+        """The best first."""
+        found = [one for candidate in candidates for one in self._sweep(posed, candidate)]
+        return sorted(found, key=lambda one: one.error)
+
+    def _sweep(self, posed: Problem, c: Candidate) -> Iterator[_Swept]:
+        s, level = posed.samples, self.baseline if c.baseline is None else c.baseline
+        samples = replace(
+            s, kernel=c.kernel, scales=c.scales, intercept=s.intercept and level is None
+        )
+        samples = samples.warped(c.warp, self.search.threads) if c.warp else samples
+        scored = less(samples, level) if self.plain else _balanced(less(samples, level))
+        options: Iterable[Way] = [
+            Way(self.search, posed := replace(posed, samples=scored), c.start)
+        ]
+        if c.start and self.automatic and posed.groups is not None and is_large(self.search, posed):
+            options = ways(self.search, posed, c.start)
+        for k, (search, problem, start, scan) in enumerate(options):
+            held, error = None, np.inf
+            try:
+                if scan is None:
+                    (scan,), held = search.run_and_keep(problem, start)
+            except MemoryError:
+                if k == 0:
+                    raise
+                continue
+            if scan.reliable.any():
+                error = scan.best.error * (c.handicap * _optimism(c, scan, problem)) ** self.power
+            held = held if s.labels.shape[1] == 1 else None  # Several outputs were rescaled.
+            problem = replace(problem, samples=samples)
+            yield _Swept(error, problem, scan, replace(c, baseline=level), held, search)
+
+    def settle(self, chosen: _Swept) -> Selection:
+        """Fits the best cell that can be vouched for."""
+        _, problem, scan, candidate, kept, search = chosen
+        s, best = problem.samples, scan.best
+        levelled = replace(problem, samples=less(s, candidate.baseline))
+        count = min(scan.reliable.sum(), MOST_REFITS)
+        for cell in (cells := np.argsort(scan.error, axis=None, kind="stable")[:count]):
+            i, j = np.unravel_index(cell, scan.error.shape)
+            sigma, lam = float(scan.sigmas[i]), float(scan.lams[j])
+            try:
+                at_cell = partial(self.fit, sigma=sigma, lam=lam, rank=search.rank)
+                model = fit_above(candidate.baseline, s, at_cell)
+                held = kept or search.held_out(levelled, sigma, lam)
+            except NumericalError:
+                if cell == cells[-1]:
+                    raise
+                continue
+            optimism = _optimism(candidate, scan, problem)
+            # The landscape's own error counts a row that is held out several times each time.
+            error = float(scan.error[i, j])
+            if not self.plain and s.labels.shape[1] > 1:
+                error = _pooled(held.residuals, s.weights, problem.loss) ** self.power
+            error *= optimism**self.power
+            return Selection(model, problem, scan, held, optimism, error, search.rank)
+        raise AssertionError(best)

@@ -275,4 +275,6 @@ def as_samples(
         samples = samples.subset(np.flatnonzero(weights))
     if feature_warps is None:
         return samples
-    return samples.warped(as_warp(feature_warps, feature_ranges, named, members_of(samples.x)), threads)
+    return samples.warped(
+        as_warp(feature_warps, feature_ranges, named, members_of(samples.x)), threads
+    )

@@ -124,11 +124,11 @@ def search_grid(
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
     first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
     if start and pace is FINE:
-        pace = _pace_near(driver.engines.problem, start[1], driver.extend)
-        first = (
-            start[0] * AROUND,
-            pace.starting_lams(round(2 * math.log10(start[1])) / 2),
-        )
+        # Rows that all come k times need k times the λ for the same model.
+        problem = driver.engines.problem
+        copies = float(np.median(np.unique(problem.twins, return_counts=True)[1]))
+        pace = _pace_near(problem, lam := start[1] / copies, driver.extend)
+        first = start[0] * AROUND, copies * pace.starting_lams(round(2 * math.log10(lam)) / 2)
     grid = Grid(
         driver,
         pace,

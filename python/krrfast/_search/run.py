@@ -134,12 +134,12 @@ class Search:
 
     def run(self, problem: Problem, start: tuple[float, float] | None = None) -> list[Landscape]:
         """One landscape for each size of the problem. ``start`` is a σ and λ near the best."""
-        return self.run_and_keep(problem, start)[0]
+        return self.run_and_keep(problem, start, False)[0]
 
     def run_and_keep(
-        self, problem: Problem, start: tuple[float, float] | None
+        self, problem: Problem, start: tuple[float, float] | None, keeps: bool = True
     ) -> tuple[list[Landscape], HeldOut | None]:
-        """As `run`. A sweep so large that it visits one cell may give its residuals too."""
+        """As `run`. A sweep that visits one cell may give its residuals too."""
         sigmas = None if self.sigmas is None else as_grid(self.sigmas, "sigmas")
         lams = None if self.lams is None else as_grid(self.lams, "lams", allow_zero=True)
         extend, backend = may_extend(self.precision), as_choice(self.backend, "backend", BACKENDS)
@@ -164,6 +164,8 @@ class Search:
             decade = math.trunc(math.log10(samples.lam_unit))
             free = sigmas is None and lams is None
             keep = self.checkpoint is None and backend in CORE_BACKENDS
+            if sigmas is not None and lams is not None and len(sigmas) == len(lams) == 1:
+                driver.keep = keep and keeps
             grid = scout(driver, *start, self.threads, keep) if start and free else None
             grid = grid or search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from .. import _core
 from .._engines.engines import Engines
 from .._problem.folds import Problem, shuffled
 from .._problem.samples import SetSamples
@@ -20,6 +21,9 @@ MANY_ROWS = {False: 4000, True: SCOUTED_ROWS}
 # The scout takes half the rows, up to this many. With more than this in all, or twice as many
 # where float64 serves, they visit one cell.
 MOST_ROWS = 3000
+# Above so many rows, one hold-out takes the place of leave-one-out on the whole matrix. A
+# factorisation in double-double then takes minutes, so a λ that float64 can refine is tried first.
+LARGE_ROWS = 10_000
 # Without noise, the best λ falls about as this power of the rows, and less does little harm.
 LAM_POWER = 6
 # More rows should not make the error this much larger. If they do, the part has missed something.
@@ -78,6 +82,13 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
         return None
     fall = (len(engines.problem.samples.x) / n) ** LAM_POWER if exact else 1
     lam = max(found.lam * fall, _least(driver))
+    refinable = _core.least_lambda(n, False) / 10 * s.lam_unit
+    if n > LARGE_ROWS and problem.groups is None and lam < refinable:
+        least = refinable * len(engines.problem.samples.x) / n
+        sigma = walk(partial(_error, small), found.sigma, least, True, least).sigma
+        grid = search_along(replace(driver, keep=keep), sigma, refinable, True)
+        if (grid.cells.error < found.error / 2).any():
+            return grid
     if exact and found.rises:  # That is slight noise, or a wiggle that more rows will pass.
         lams = (max(found.lam, lam), max(lam / 100, _least(driver)))
         lam = min(lams, key=partial(_error, driver, found.sigma))

@@ -71,7 +71,11 @@ class _Judge:
             sigmas = np.clip(SIGMAS * (median or 1), SMALLEST, LARGEST)
         given = search.lams is not None
         lams = as_grid(search.lams, "lams", allow_zero=True) if given else LAMS * s.lam_unit  # type: ignore[arg-type]
-        sigmas, lams, engines = np.unique(sigmas), np.unique(lams), Engines(replace(self.problem, samples=s))
+        sigmas, lams, engines = (
+            np.unique(sigmas),
+            np.unique(lams),
+            Engines(replace(self.problem, samples=s)),
+        )
         runner = make_runner(engines, None, search.threads, False)
         driver = Driver(engines, "native", False, runner, Checkpoint(), int, int)
         errors = np.nan_to_num(driver.evaluate(sigmas, lams).error[0], nan=np.inf, posinf=np.inf)
@@ -81,7 +85,9 @@ class _Judge:
             return _Found(math.inf, replace(c, start=None))
         # Each parameter flatters the error by about its share of the sets, twice over.
         error = max(errors[i, j], engines.core.floor) * (1 + 2 * c.parameters / len(s.x))
-        return _Found(error, replace(c, start=(float(sigmas[i]), float(lams[j]) or lams.max() or SMALLEST)))
+        return _Found(
+            error, replace(c, start=(float(sigmas[i]), float(lams[j]) or lams.max() or SMALLEST))
+        )
 
     def learn_scales(self, c: Candidate, active: Any) -> Candidate:
         """Moves one scale at a time, for as long as that gains more than luck would."""

@@ -136,6 +136,8 @@ def find_candidates(
     if not wishes.learn_scales:
         return found or [Candidate(kernel, s.scales)]
     spreads = spreads_of(s.x, s.weights)[active]
+    if not active.size and s.gradients is None:  # Every λ gives one model, and a large one exactly.
+        return [Candidate(kernel, _all_scales(s, active, spreads), start=(1, 30 * s.lam_unit))]
     if s.gradients is not None and len(active) <= FEW_FEATURES:
         # A few values say little of the scales, and their gradients much.
         lengths = np.clip(_slope_lengths(s)[active], spreads / 100, spreads * 100)
