@@ -137,12 +137,20 @@ Index Plan::affordable_rank(const Route& route, const Request& request) const {
     return 0;
   double rank = 0;
   // The factor takes no more memory than the band would, and must save a fifth to be worth a try.
+  // Where an iteration may follow, a far smaller factor would do for that.
+  const bool iterates = takes_shortcut(route, request, n);
   for (double next = 24; next < std::min({fits, n, 1.5 * n * n / samples}); next *= 1.1) {
     const Costs costs{data_, workloads_[low_rank_workload(request, next)], n_lambdas};
-    if (costs.low_rank(next) > 0.8 * route.cost) break;
+    if (costs.low_rank(next) > (iterates ? 0.3 : 0.8) * route.cost) break;
     rank = next;
   }
   return rank;
+}
+
+bool Plan::takes_shortcut(const Route& route, const Request& request, Index n) const {
+  const Workload& work = workloads_[route.workload];
+  return route.method == Method::kCholesky && stage_ == Stage::kQuick && !request.extends &&
+         !work.group && work.sizes.size() == 1 && worth_a_shortcut(data_.traits(), n);
 }
 
 bool Plan::worth_tabulating(const Route& route, double assemblies) const {
@@ -220,8 +228,7 @@ std::unique_ptr<Factor<T>> Plan::factor(const Route& route, const Request& reque
                             training.product(request.sigma, n), kWithoutMatrix<T>);
   }
   if constexpr (!kIsExtended<T>) {
-    if (route.method == Method::kCholesky && stage_ == Stage::kQuick && !direct &&
-        !request.extends && sizes.size() == 1 && worth_a_shortcut(data_.traits(), n)) {
+    if (!direct && takes_shortcut(route, request, n)) {
       return quickest_factor(training, request.sigma, n, request.kept);
     }
   }

@@ -100,6 +100,7 @@ class Plan {
   double sides() const { return data_.outputs() + data_.free() + kProbes; }
   Route matrix_route(Index k, const Request& request) const;
   Index affordable_rank(const Route& route, const Request& request) const;
+  bool takes_shortcut(const Route& route, const Request& request, Index n) const;
 
   const Data& data_;
   Stage stage_;

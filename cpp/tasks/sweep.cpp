@@ -171,7 +171,14 @@ Verdict Sweep::judge(const Score& score) const {
 
 Ladder Sweep::ladder(Index sigmas, Index lambdas, bool extend, bool foreign) const {
   const Traits& traits = data_.traits();
-  return {sizes(), sigmas, lambdas, {traits.trainable * traits.width, extend, rank_ > 0, foreign}};
+  // Several lambda would share one reduction in double-double.
+  const bool refines = lambdas == 1 && validation_.groups.empty() && traits.definite &&
+                       plan({Stage::kRefined, 0, 1}, INFINITY).worth_refining();
+  return {sizes(),
+          sigmas,
+          lambdas,
+          {traits.trainable * traits.width, extend, rank_ > 0, foreign, false,
+           refines ? kRefinable : 0}};
 }
 
 }  // namespace krr

@@ -31,7 +31,7 @@ SURPRISE = 1.25
 
 
 def part_of(problem: Problem, count: int) -> Problem:
-    """Leave-one-out on so many rows of whole groups, in an order that depends only on the points' ranks."""
+    """Leave-one-out on so many rows of whole groups, chosen by the points' ranks alone."""
     s, rows = problem.samples, problem.folds[0][0]
     sets = isinstance(s, SetSamples)
     groups = problem.twins.copy()
