@@ -231,6 +231,13 @@ class Runner {
       add_scores(*jobs[k % width]->line, scores[k]);
       refuse(*jobs[k % width]->line, refusals[k]);
     }
+    // The first fold tells whether an iteration took the place of the Cholesky factors.
+    for (Index k = 0; k < width && parts[0].first_row == 0; ++k) {
+      if (jobs[k]->route.method == Method::kCholesky && !solutions[k].empty() &&
+          std::ranges::all_of(solutions[k][0].cells, &Cell::iterations)) {
+        jobs[k]->line->method = Method::kIterative;
+      }
+    }
   }
 
   const Prepared<T>& prepared_;
