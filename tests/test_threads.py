@@ -114,3 +114,33 @@ def test_concurrent_callers_with_any_threads_get_the_same_bits(rng, job):
     with ThreadPoolExecutor(3) as callers:
         for found in callers.map(lambda threads: job(X, y, threads), [3, 5, 16]):
             assert_array_equal(found, expected)
+
+
+def loops_of(work):
+    """For each parallel loop, how many items may run at once in it and in those around it."""
+    path, found = (), set()
+    for kind, _ in _core.record_trace(work):
+        path = (*path, kind) if kind > 0 else path[:-1] if kind == -1 else path
+        found.add(path)
+    return found
+
+
+def test_cholesky_and_the_band_look_ahead(rng):
+    X, y = smooth_problem(rng, 1100, 12, noise=0.01)
+    assert any(
+        path[:1] == (2,) and path[1:] > (8,) for path in loops_of(lambda: JOBS["fit"](X, y, 16))
+    )
+    loops = loops_of(lambda: kf.sweep(X, y, [3], np.logspace(-6, 0, 48), test=(X, y), threads=6))
+    assert {(2, 2), (2, 6)} <= loops  # a panel's rows, and the update beside them
+
+
+def test_as_many_jobs_run_side_by_side_as_memory_allows(rng, monkeypatch):
+    X, y = smooth_problem(rng, 700, 12, noise=0.01)
+
+    def jobs_at_once():
+        loops = loops_of(lambda: kf.sweep(X, y, np.linspace(2, 3, 7), LAMS, threads=16))
+        return {path[0] for path in loops if path[1:2] == (2,) and len(path) > 2}  # look-ahead
+
+    assert jobs_at_once() == {7}
+    monkeypatch.setenv("KRRFAST_MEMORY_GIB", "0.035")
+    assert jobs_at_once() == {3}

@@ -20,7 +20,10 @@ KRR_INLINE Vec power_of_two(Bits k) {
   return (Vec)(((Unsigned)k + 1023) << 52);
 }
 
-KRR_INLINE Vec exp_minus(Vec x) {
+/// In place. One polynomial is a chain of some seventy cycles, which is longer than processors look
+/// ahead, so several vectors take their steps in turn.
+template <int N>
+KRR_INLINE void exp_minus(Vec (&x)[N]) {
   // A Chebyshev fit of (e^r - 1 - r) / r^2 on |r| <= ln(2) / 2.
   constexpr double fit[] = {0x1.af38a9b0ec855p-26,
                             0x1.289185613a3d6p-22,
@@ -34,12 +37,26 @@ KRR_INLINE Vec exp_minus(Vec x) {
                             0x1.0000000000001p-1,
                             1.0,
                             1.0};
-  const Vec shifted = mul_add(x, splat(-1 / (kLn2[0] + kLn2[1])), splat(kRound));
-  const Vec k = shifted - kRound;
-  const Vec r = mul_add(k, splat(-kLn2[1]), mul_add(k, splat(-kLn2[0]), -x));
-  Vec sum = splat(fit[0]);
-  KRR_UNROLL for (int i = 1; i < 12; ++i) sum = mul_add(sum, r, splat(fit[i]));
-  return select(x < kExpCutoff, sum * power_of_two((Bits)shifted), Vec{});
+  Vec r[N], sum[N];
+  KRR_UNROLL for (int v = 0; v < N; ++v) {
+    // From the cutoff on, the power of two is zero. NaN becomes the cutoff.
+    const Vec held = min(x[v], splat(kExpCutoff));
+    const Vec shifted = mul_add(held, splat(-1 / (kLn2[0] + kLn2[1])), splat(kRound));
+    const Vec k = shifted - kRound;
+    r[v] = mul_add(k, splat(-kLn2[1]), mul_add(k, splat(-kLn2[0]), -held));
+    x[v] = select(held < kExpCutoff, power_of_two((Bits)shifted), Vec{});
+    sum[v] = splat(fit[0]);
+  }
+  KRR_UNROLL for (int i = 1; i < 12; ++i) {
+    KRR_UNROLL for (int v = 0; v < N; ++v) sum[v] = mul_add(sum[v], r[v], splat(fit[i]));
+  }
+  KRR_UNROLL for (int v = 0; v < N; ++v) x[v] *= sum[v];
+}
+
+KRR_INLINE Vec exp_minus(Vec x) {
+  Vec one[] = {x};
+  exp_minus(one);
+  return one[0];
 }
 
 struct ExpTables {

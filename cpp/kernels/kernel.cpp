@@ -38,11 +38,30 @@ KRR_INLINE V formula(V u, V third) {
   }
 }
 
+/// out = exp(-rate distances), four vectors at a time. Gives how many rows that has covered.
+KRR_INLINE Index map_exponentials(Vec rate, const View<double> distances, const View<double> out) {
+  const Index rows = out.rows - out.rows % (4 * kLanes);
+  for (Index j = 0; j < out.cols; ++j) {
+    for (Index i = 0; i < rows; i += 4 * kLanes) {
+      Vec x[4];
+      KRR_UNROLL for (int v = 0; v < 4; ++v) x[v] = load(distances, i + v * kLanes, j) * rate;
+      exp_minus(x);
+      KRR_UNROLL for (int v = 0; v < 4; ++v) store(out, i + v * kLanes, j, x[v]);
+    }
+  }
+  return rows;
+}
+
 template <Kernel K, int Order, class T>
-__attribute__((flatten)) void map(double sigma, const View<T> distances, const View<T> out) {
+__attribute__((flatten)) void map(double sigma, View<T> distances, View<T> out) {
   const T length = sigma;
   const auto rate = splat(T(argument_factor(K)) / (uses_l1(K) ? length : length * length));
   const auto third = splat(T(1.0) / T(3.0));
+  if constexpr ((K == Kernel::kGaussian || K == Kernel::kLaplacian) && !Order && !kIsExtended<T>) {
+    const Index done = map_exponentials(rate, distances, out);
+    distances = distances.row_range(done, out.rows);
+    out = out.row_range(done, out.rows);
+  }
   generate(out, [=](Index i, Index j, auto lanes) {
     Lanes<T> u = load(distances, i, j, lanes) * rate;
     if constexpr (K != Kernel::kGaussian && K != Kernel::kLaplacian) {

@@ -42,14 +42,25 @@ void sum_tiles(Panels a, Panels b, const T* weights, View<T> out, bool add) {
   const Index features = a.features;
   const Index depth = ceil_div(features, ceil_div(features, kDepth<T>));
   for (Index k = 0; k < features; k += depth) {
-    for_col_tiles(out.cols, [&](auto width, Index j) {
-      const View<double> right = b.panel(j).col_range(k, depth);
-      for_row_tiles<T, width>(0, out.rows, [&](auto shape, Index i) {
-        distance_tile<T, typename decltype(shape)::type, L1, Weighted>(
-            a.panel(i).col_range(k, depth), right, Weighted ? weights + k : nullptr,
-            out.block(i, j, kPanel, width), add || k > 0);
-      });
-    });
+    const auto run = [&]<class Shape>(std::type_identity<Shape>, Index i, Index j, Index cols) {
+      distance_tile<T, Shape, L1, Weighted>(
+          a.panel(i).col_range(k, depth), b.panel(j).col_range(k, depth),
+          Weighted ? weights + k : nullptr, out.block(i, j, kPanel, cols), add || k > 0);
+    };
+    // With sixteen registers, the usual tile leaves none for the difference, and runs at half
+    // speed.
+    const Index flat = kLanes == 4 && !kIsExtended<T> ? out.cols - out.cols % kPanel : 0;
+    if constexpr (kLanes == 4 && !kIsExtended<T>) {
+      for (Index j = 0; j < flat; j += kPanel) {
+        for (Index i = 0; i < out.rows; i += kLanes) {
+          run(std::type_identity<Tile<T, 1, kPanel>>{}, i, j, kPanel);
+        }
+      }
+    }
+    const auto strip = [&](auto width, Index j) {
+      for_row_tiles<T, width>(0, out.rows, [&](auto shape, Index i) { run(shape, i, j, width); });
+    };
+    for_col_tiles(out.cols, strip, flat);
   }
 }
 

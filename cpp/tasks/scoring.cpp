@@ -30,6 +30,19 @@ Score conclude(const Cell& cell, const double* tallies, Index outputs, double we
   return score;
 }
 
+/// Divides n samples, and ends with n. Some five hundred parts keep the tallies small. The last
+/// ones shrink, so that the threads end together.
+Ids part_starts(Index n) {
+  const Index most = n <= 1000 ? 48 : kTileRows * ceil_div(n, kTileRows * 512);
+  const Index least = n <= 1000 ? most : kTileAlignment;
+  Ids starts{0};
+  while (const Index left = n - starts.back()) {
+    const Index length = std::clamp(left / (12 * kTileAlignment) * kTileAlignment, least, most);
+    starts.push_back(starts.back() + std::min(length, left));
+  }
+  return starts;
+}
+
 }  // namespace
 
 void Score::add(const Score& other, Loss kind) {
@@ -58,19 +71,19 @@ void Scorer<T>::score(const std::vector<Candidate<T>>& candidates, const Ids& id
       losses.push_back(side < outputs || loss_ == Loss::kLargest ? loss_ : Loss::kSquared);
     }
   }
-  // Small parts keep every thread busy, and at most 512 of them keep the tallies small.
-  const Index span = n <= 1000 ? 48 : kTileRows * ceil_div(n, kTileRows * 512);
-  const Index columns = std::ssize(losses);
-  Pooled pooled(std::move(losses), weights, ceil_div(n, span));
+  const Ids starts = part_starts(n);
+  const Index columns = std::ssize(losses), parts = std::ssize(starts) - 1;
+  Pooled pooled(std::move(losses), weights, parts);
   Reducer* const reducers[] = {&pooled, &kept};
 
-  parallel_chunks(columns ? n : 0, span, [&](Index start, Index length) {
+  parallel_for(columns ? parts : 0, [&](Index part) {
+    const Index start = starts[part], length = starts[part + 1] - start;
     const Matrix<T> buffer(std::min(length, kTileRows) * scored, columns);
     for (Index first = start; first < start + length; first += kTileRows) {
       check_interrupt();
       const View<T> out = buffer.row_range(0, (start + length - first) * scored);
       form(first, &rows[first * scored], out);
-      for (Reducer* reducer : reducers) reducer->take(start / span, first * scored, out.rounded());
+      for (Reducer* reducer : reducers) reducer->take(part, first * scored, out.rounded());
     }
   });
 

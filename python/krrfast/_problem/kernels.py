@@ -77,8 +77,8 @@ def kernel_matrix(
     - ``"cauchy"``: 1 / (1 + d² / σ²)
 
     Feature k has the length scale ``sigma * feature_scales[k]``. If ``X`` is a table, scales and
-    columns with names are matched by them. Distances come from differences
-    of coordinates, so they are as accurate far from the origin as near it. Between `Sets`, it is
+    columns with names are matched by them. Distances are as accurate
+    far from the origin as near it. Between `Sets`, it is
     the sum over their members of one kind.
     """
     kernel = as_choice(kernel, "kernel", KERNELS)
