@@ -76,9 +76,9 @@ def test_an_approximation_stands_in_where_no_matrix_fits(
 
 
 def test_an_iteration_is_kept_if_it_is_better(rng, monkeypatch):
-    X, y, Z, yz = problem(rng, 8, 0.01, turns=3)
+    X, y, Z, yz = problem(rng, 8, 0.05, turns=4)
     without_matrix(monkeypatch)
-    model = kf.KernelRidgeCV(kernel="matern52", metric="rmse").fit(X, y)
+    model = kf.KernelRidgeCV(kernel="exponential", metric="rmse").fit(X, y)
     assert (model.method_, model.rank_) == ("iterative", None)
     assert model.error_ == pytest.approx(rmse(model, Z, yz), rel=0.4)
 

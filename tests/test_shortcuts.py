@@ -15,7 +15,7 @@ ITERATIVE = "cholesky" if _core.isa == "portable" else "iterative"
 
 
 def dense(X, y, Z, kernel, sigma, lam, weights=1):
-    K = kf.kernel_matrix(X, kernel=kernel, sigma=sigma)
+    K = kf.kernel_matrix(X, kernel=kernel, sigma=sigma).T
     K[np.diag_indices(len(X))] += lam / weights
     factor = cho_factor(K, lower=True, overwrite_a=True, check_finite=False)
     cross = plain_kernel(Z, X, kernel, sigma)

@@ -6,12 +6,12 @@
 namespace krr {
 namespace {
 
-/// The root mean square of a row, or less if a few large entries dominate it. For normal entries,
-/// three times the lower quartile is the root mean square. Ten decades below that, entries are
-/// beyond what the iteration can resolve.
-double typical_size(View<double> row) {
+/// The root mean square of a row over the scales, which take the weights out again, or less if a
+/// few large entries dominate it. For normal entries, three times the lower quartile is the root
+/// mean square. Ten decades below that, entries are beyond what the iteration can resolve.
+double typical_size(View<double> row, const std::vector<double>& scales) {
   std::vector<double> sizes(row.cols);
-  for (Index i = 0; i < row.cols; ++i) sizes[i] = std::abs(row(0, i));
+  for (Index i = 0; i < row.cols; ++i) sizes[i] = std::abs(row(0, i)) / std::max(scales[i], 1e-100);
   const double rms =
       std::sqrt(std::inner_product(sizes.begin(), sizes.end(), sizes.begin(), 0.0) / row.cols);
   const auto quartile = sizes.begin() + row.cols / 4;
@@ -67,7 +67,7 @@ Outcome Iteration<T>::iterate(const Operator<T>& product, const Operator<T>& pre
       const bool probe = r >= sides.first_probe;
       const double allowed = probe ? 0.1 * std::sqrt(std::accumulate(gains.begin(), recent, 0.0))
                                    : stopping_.tolerance * descent.quotient *
-                                         typical_size(x.rounded().row_range(r, 1));
+                                         typical_size(x.rounded().row_range(r, 1), this->scales_);
       (probe ? probed : converged) &= error <= allowed;
       if (r < sides.outputs) worst = std::max(worst, error);
       stalled |= !probe && hopeless(gains, error / allowed, stopping_.most_steps);
