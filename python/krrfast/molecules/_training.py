@@ -33,6 +33,9 @@ EXACT_SIGMAS, EXACT_LAMS = np.array([0.5, 0.7, 1, 1.4]), np.logspace(-10, 1, 12)
 GIVEN_TERMS_LAMS = np.logspace(-9, -3, 7)
 # A cell of the sweep is a factorisation. Beyond so many rows, a part of the frames is swept.
 SWEPT_ROWS = 14000
+# Scoring more rows than these would take as long as the fit itself. The error is then followed from
+# half as many, if all the rows are at most so many times more.
+SCORED_ROWS, FARTHEST = 24000, 3
 # Enough for a first look at whether forces and energies agree.
 CHECKED_ROWS, CHECKED_LAM = 600, 1e-5
 
@@ -53,6 +56,10 @@ class Choice:
 def _rms(misses: Floats) -> float | None:
     known = misses[~np.isnan(misses)]
     return math.sqrt(np.mean(known**2)) if known.size else None
+
+
+def _dense_rows(most: int) -> float:
+    return min(most, math.sqrt(memory_budget(10.0 * most**2) / 10))
 
 
 def _per_component(error: Floats, tested: Frames, rows: int) -> Floats:
@@ -120,9 +127,8 @@ class Training:
                 "or as many with energies"
             )
         samples = self._samples(terms or self._parameters.first_terms())
-        rows = min(SWEPT_ROWS, math.sqrt(memory_budget(8.0 * SWEPT_ROWS**2) / 10))
         swept, small = (
-            first_frames(samples, split.training, rows).kept,
+            first_frames(samples, split.training, _dense_rows(SWEPT_ROWS)).kept,
             len(samples.x) <= EXACT_ROWS,
         )
         grids = SIGMAS, GIVEN_TERMS_LAMS
@@ -158,14 +164,25 @@ class Training:
         error = _per_component(scan.error, tested, len(held)) if forces else scan.error
         scan = replace(scan, regions=None, error=error)
         cell, training = (scan.best.sigma, scan.best.lam), samples.of_frames(split.training)
-        fold = fit_potential(self.frames.numbers, terms, training, *cell, self.threads)
-        energies, predicted, _ = fold.evaluate(tested.positions, self.threads)
-        errors = (
-            _rms(predicted - tested.forces),
-            _rms(energies - tested.energies) if training.intercept else None,
-        )
+
+        def errors_of(part: Measurements) -> list[float | None]:
+            fold = fit_potential(self.frames.numbers, terms, part, *cell, self.threads)
+            energies, predicted, _ = fold.evaluate(tested.positions, self.threads)
+            misses = energies - tested.energies
+            return [_rms(predicted - tested.forces), _rms(misses) if part.intercept else None]
+
+        n, most = len(training.x), _dense_rows(SCORED_ROWS)
+        if most < n <= FARTHEST * most:
+            half, whole = (first_frames(samples, split.training, k) for k in (most / 2, most))
+            doublings = math.log(n / len(whole.x), max(len(whole.x) / len(half.x), 1.5))
+            errors = [
+                last and first and last * float(np.clip(last / first, 0.5, 1)) ** doublings
+                for first, last in zip(errors_of(half), errors_of(whole), strict=True)
+            ]
+        else:
+            errors = errors_of(training)
         used = self.given[split.training], self.given[np.sort(split.held_out)]
-        return Choice(terms, *cell, weight, scan, *errors, used, errors[not forces])
+        return Choice(terms, *cell, weight, scan, errors[0], errors[1], used, errors[not forces])
 
     def fit(self, choice: Choice) -> Potential:
         samples = self._samples(choice.terms, choice.energy_weight)
