@@ -10,8 +10,10 @@ namespace {
 /// A square below this share of |a|^2 + |b|^2 has lost more than two bits by cancellation.
 constexpr double kClose = 0.25;
 
-/// Below these, centring and checking take as long as the subtractions that they save.
-constexpr Index kLeastFeatures = 24, kLeastPoints = 192;
+/// Below these, centring and checking take as long as the subtractions that they save, on a
+/// processor with separate adders. Weights cost differences a third instruction, and halve the
+/// first.
+constexpr Index kLeastFeatures = 64, kLeastPoints = 192;
 
 /// The numbers in the centred rows of a tile, which stay in the second-level cache.
 constexpr Index kBlockNumbers = 96 * kDepth<double>, kMostRows = 384;
@@ -149,7 +151,8 @@ Index sum_expanded(Panels a, Panels b, const double* centre, const double* weigh
 
 std::vector<double> expansion_centre(const Space& space, const double* weights) {
   const Index n = space.points.cols, d = space.features();
-  if (uses_l1(space.kernel) || d < kLeastFeatures || n < kLeastPoints) return {};
+  if (uses_l1(space.kernel) || d < kLeastFeatures / (weights ? 2 : 1) || n < kLeastPoints)
+    return {};
   // Two samples that are spread over the points, by steps that no regular order of them follows.
   Ids ids[2];
   std::vector<double> centre(d);
