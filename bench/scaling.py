@@ -66,10 +66,12 @@ def table_row(row: Row, overheads: schedule.Overheads, patience: float) -> list[
     alone = min(first, measured(1, repeats - 1))
     check = min(thread_count(), row.cores)
     seconds, serial = simulated(row.cores)
-    efficiency = alone / (row.cores * seconds)
+    together = measured(check)
+    # A slow run on one thread, such as one on fresh memory, must not flatter the result.
+    efficiency = min(alone, check * together) / (row.cores * seconds)
     return [
         duration(alone),
-        f"{check}: {duration(measured(check))}",
+        f"{check}: {duration(together)}",
         f"{check}: {duration(simulated(check)[0])}",
         f"{row.cores}: {duration(seconds)}",
         duration(serial),

@@ -86,7 +86,7 @@ void solve_columns(const View<T> l, const View<T> x) {
     const View<T> unknown = x.row_range(k, kCorner);
     const Index end = k + unknown.rows;
     const auto sums = Matrix<T>::zeros(unknown.rows, x.cols);
-    parallel_chunks(unknown.rows, x.cols > kFewVectors ? kCorner : 16, [&](Index j, Index count) {
+    parallel_chunks(unknown.rows, x.cols > kFewVectors ? kCorner : 8, [&](Index j, Index count) {
       for (Index i = end; i < n; i += 2 * kStretch) {
         add_overlaps<T>(l.block(i, k + j, 2 * kStretch, count), x.row_range(i, 2 * kStretch),
                         sums.row_range(j, count));

@@ -143,6 +143,10 @@ bool PivotedCholesky<T>::add_block(double threshold, Index room) {
   const auto centres = data_.observations.select(pick(candidates, chosen), Rows::kAll);
   const Index chunk = 192, n = samples_.rows();
   std::vector<Truncation> parts(ceil_div(n, chunk));
+  // All the chunks write to the same columns, and would queue for each fresh page of them.
+  parallel_chunks(added, ceil_div(200'000, n), [&](Index first, Index count) {
+    fill(storage_.block(0, data_.free() + r + first, 1, count), 0.0);
+  });
   parallel_chunks(n, chunk, [&](Index first, Index count) {
     const Matrix<T> tile(count, added);
     gram_.tile(sigma_, samples_, first, *centres, 0, tile);
