@@ -10,7 +10,7 @@ import pytest
 from toy_molecules import Toy, toy
 
 import krrfast as kf
-from krrfast.molecules import ForceField, read
+from krrfast.molecules import ForceField, _training, read
 from krrfast.molecules._fragments import starting_terms
 from krrfast.molecules._graph import Graph
 from krrfast.molecules._split import split_frames
@@ -38,6 +38,18 @@ def terms_of(numbers, positions):
 @pytest.fixture(scope="module")
 def field():
     return ForceField().fit(METHANOL.frames(30))
+
+
+@pytest.mark.skipif(not RMD17.exists(), reason="rMD17 is not in ../shared/data")
+def test_the_error_of_many_frames_follows_from_two_smaller_fits(monkeypatch):
+    train, test = (read(RMD17 / f"rmd17_ethanol_{part}_01.npz") for part in ("train", "test"))
+    terms = ForceField().fit(train[:20]).best_params_["terms"]
+    monkeypatch.setattr(_training, "SCORED_ROWS", 800)
+    rows, fit = [], _training.fit_potential
+    monkeypatch.setattr(_training, "fit_potential", lambda *a: rows.append(len(a[2].x)) or fit(*a))
+    field = ForceField(terms=terms, sigma=1.0, lam=[1e-7]).fit(train[:90])
+    assert rows[0] <= 400 < rows[1] <= 800 < rows[2] == 90 * 22
+    assert 1 / 1.5 < field.error_ / force_error(field, test) < 1.5
 
 
 @pytest.mark.skipif(not RMD17.exists(), reason="rMD17 is not in ../shared/data")

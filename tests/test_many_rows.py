@@ -15,6 +15,7 @@ def few_are_many(monkeypatch):
         "scout.LARGE_ROWS": 1000,
         "scale.FIRST_RANK": 40,
         "scout.MOST_ROWS": 500,
+        "scale.MOST_ROWS": 300,
         "learner.MOST_ROWS": 300,
     }.items():
         monkeypatch.setattr(f"krrfast._search.{name}", value)

@@ -8,6 +8,9 @@
 
 namespace krr::molecules {
 
+/// Functions at once. With fewer, each sum would wait for its last multiply-add.
+inline constexpr int kFunctions = 8;
+
 /// Entry (i, j) in every lane.
 template <class T>
 KRR_INLINE Lanes<T> broadcast(const View<T>& a, Index i, Index j) {
@@ -37,7 +40,7 @@ class Coupling {
     }
     differences_.resize(differences);
     links_.resize(links);
-    pulls_.resize(views * kTileCols);
+    pulls_.resize(views * kFunctions);
     differences = links = 0;
     for (Index t = 0; const Fragment& term : kernel.terms) {
       for (Index c = 0; c < term.copies(); ++c) {
@@ -99,6 +102,8 @@ class Coupling {
           const Lanes<T> d = m.differences[k], A = m.links[n].A;
           KRR_UNROLL for (int c = 0; c < Cols; ++c) {
             accumulate(field[c], u[n * Cols + c], d);
+          }
+          KRR_UNROLL for (int c = 0; c < Cols; ++c) {
             accumulate(field[c], A, broadcast(moments, c, m.viewed[k]));
           }
         }
@@ -122,7 +127,7 @@ class Coupling {
 /// registers.
 template <class T, class Body>
 KRR_INLINE void for_functions(Index count, Body body) {
-  for_col_tiles<kIsExtended<T> ? 2 : kTileCols>(count, body);
+  for_col_tiles<kIsExtended<T> ? 2 : kFunctions>(count, body);
 }
 
 }  // namespace krr::molecules

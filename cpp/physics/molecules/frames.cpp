@@ -35,7 +35,7 @@ class FrameGram final : public Gram<T> {
     const Runs &left = runs_of(a), &right = runs_of(b);
     const Index first = left.run_of(i) / kLanes, last = left.run_of(i + out.rows - 1) / kLanes;
     Coupling<T> coupling(kernel_, sigma);
-    Sums sums(kernel_, kTileCols);
+    Sums sums(kernel_, kFunctions);
     for (Index run = right.run_of(j), c = 0; c < out.cols; ++run) {
       check_interrupt();
       const View<T> columns = out.col_range(c, right.starts[run + 1] - j - c);
@@ -117,7 +117,7 @@ class FrameGram final : public Gram<T> {
     Sums(const Fragments& kernel, Index functions)
         : each(1 + kernel.pairs()),
           pairs(each * functions),
-          components((1 + 3 * kernel.atoms) * kTileCols) {}
+          components((1 + 3 * kernel.atoms) * kFunctions) {}
 
     Index each;
     std::vector<Lanes<T>> pairs, components;

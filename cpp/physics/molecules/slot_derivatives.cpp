@@ -27,8 +27,8 @@ class Adjoint {
         runs_(runs),
         rates_(rates),
         coupling_(kernel, sigma),
-        rows_((1 + 3 * kernel.atoms) * kTileCols),
-        pairs_(kernel.pairs() * kTileCols),
+        rows_((1 + 3 * kernel.atoms) * kFunctions),
+        pairs_(kernel.pairs() * kFunctions),
         folded_(pairs_.size()),
         totals_(kernel.slots) {
     for (const Meeting<double>& m : coupling_.meetings()) {

@@ -14,7 +14,7 @@ import numpy as np
 from .. import _core
 from .._base.checks import Floats
 from .._engines.task import may_extend
-from .._problem.folds import HELD_OUT_ROWS, Problem
+from .._problem.folds import HELD_OUT_ROWS, Problem, shuffled
 from .._problem.samples import SetSamples
 from .._runtime.memory import memory_budget
 from .._runtime.threads import team
@@ -22,7 +22,7 @@ from .evidence import spreads_of
 from .grid import AROUND, is_exact, lowest_decade
 from .landscape import Landscape
 from .run import Search
-from .scout import LARGE_ROWS
+from .scout import LARGE_ROWS, MOST_ROWS
 
 FIRST_RANK = 256
 # More rows resolve finer structure than tuning saw, so the first rank looks far below its σ.
@@ -32,7 +32,7 @@ LAMS = {False: 10 ** np.arange(-2, 1.5, 0.5), True: 10.0 ** np.arange(-4, 3, 2)}
 # A doubling that leaves this share of the error has gained nothing: with noise, which is most of
 # the error, and without.
 SATURATED = {False: 0.9995, True: 0.9}
-# An iteration gets no closer to noise-free labels than this share of their spread, nor to a lower λ.
+# An iteration gets no closer to noise-free labels than this share of their spread, at this λ.
 ITERATION_ERROR, ITERATION_LAM = 1e-4, 1e-7
 
 
@@ -63,24 +63,41 @@ def _is_low_rank(search: Search, problem: Problem, sigma: float, lam: float, mos
         return bool(_core.exact_rank(problem.samples.to_core(), sigma, lam, most, count))
 
 
+def _error(scan: Landscape) -> float:
+    """In the labels' units."""
+    power = 0.5 if scan.metric == "mse" else 1
+    return scan.best.error**power if scan.reliable.any() else math.inf
+
+
 def _climb(
-    search: Search, problem: Problem, sigma: float, lams: Floats, most: int, exact: bool
+    search: Search, problem: Problem, start: tuple[float, float], lams: Floats, most: int
 ) -> tuple[Way | None, bool]:
-    """The best approximation, and whether a higher rank would gain nothing."""
+    """The best approximation on one fold, and whether a higher rank would gain nothing.
+
+    A rank may also gain nothing because it is far too low. So it must beat the exact model of a
+    part of the rows. On many features eigenvalues fall in steps, so two doublings must fail.
+    """
+    (training, held_out), (sigma, lam) = problem.folds[0], start
+    s, part = problem.samples, training[shuffled(len(training))[:MOST_ROWS]]
+    cell = replace(search, sigmas=[sigma], lams=[max(lam, lams[0])])
+    goal = _error(cell.run(replace(problem, folds=[(np.sort(part), held_out)]))[0])
+    exact, idle = is_exact(lam, s.lam_unit), 0
     best, least, rank = None, math.inf, min(FIRST_RANK, most // 2)
     sigmas = sigma * (AROUND**2 if exact else FIRST_SIGMAS)
     while rank > 0:
         rung = replace(search, rank=rank, sigmas=sigmas, lams=lams)
         (scan,) = rung.run(problem)
-        if not scan.reliable.any():
+        if math.isinf(error := _error(scan)):
             break
-        error = scan.best.error ** (0.5 if search.metric == "mse" else 1)
-        saturated = error > SATURATED[exact] * least
+        idle = idle + 1 if SATURATED[exact] * least < error <= goal else 0
         if error < least:
             best, least = Way(rung, problem, None, scan), error
-        if saturated or rank == most:
+        if (saturated := idle > (s.x.shape[1] > 3)) or rank == most:
             return best, saturated
-        sigmas, rank = scan.best.sigma * NEXT_SIGMAS, most if 3 * rank > most else 2 * rank
+        rank = most if 3 * rank > most else 2 * rank
+        # In double-double the last ranks are most of the time, so they keep the σ that was found.
+        dear = scan.extended.any() and rank > 2 * FIRST_RANK
+        sigmas = scan.best.sigma * (np.ones(1) if dear else NEXT_SIGMAS)
     return best, False
 
 
@@ -98,7 +115,7 @@ def ways(search: Search, problem: Problem, start: tuple[float, float]) -> Iterat
     if exact and fits:
         yield Way(search, held, start)
         return
-    best, saturated = _climb(search, problem.as_hold_out(n), sigma, lams, most, exact)
+    best, saturated = _climb(search, problem.as_hold_out(n), start, lams, most)
     if best and best.scan and saturated:
         sigma, lam = best.scan.best.sigma, best.scan.best.lam
         if _is_low_rank(search, problem, sigma / AROUND[-1], lam / 3, most):
@@ -109,8 +126,7 @@ def ways(search: Search, problem: Problem, start: tuple[float, float]) -> Iterat
         return
     if best and best.scan and not fits:
         yield best
-        error = best.scan.best.error ** (0.5 if search.metric == "mse" else 1)
-        if exact and error < ITERATION_ERROR * spreads_of(s.labels, s.weights).max():
+        if exact and _error(best.scan) < ITERATION_ERROR * spreads_of(s.labels, s.weights).max():
             return
     if exact:
         search = replace(search, sigmas=[sigma], lams=[max(lam, ITERATION_LAM * s.lam_unit)])
