@@ -158,10 +158,14 @@ def ethanol(n: int, seed: int) -> Split:
     )
 
 
+def qm7_example() -> tuple[dict[str, Any], Path]:
+    """Its functions, and the folder that they read."""
+    return runpy.run_path(str(ROOT / "examples/qm7.py")), _path("qm7")
+
+
 def qm7(n: int, seed: int) -> Split:
-    return _at_random(
-        *runpy.run_path(str(ROOT / "examples/qm7.py"))["load_split"](_path("qm7"))[:2], n, seed
-    )
+    example, folder = qm7_example()
+    return _at_random(*example["load_split"](folder)[:2], n, seed)
 
 
 def densities(n: int, seed: int) -> Split:

@@ -1,9 +1,9 @@
 """Every workload by its name, which starts with its group."""
 
-from . import builds, files, floors, large, physics, wide
+from . import builds, files, floors, large, physics, sets, wide
 
 WORKLOADS = {
     workload.name: workload
-    for module in (floors, physics, builds, wide, large, files)
+    for module in (floors, sets, physics, builds, wide, large, files)
     for workload in module.WORKLOADS
 }

@@ -22,6 +22,8 @@ def _as_members(rows: Iterable[ArrayLike]) -> list[Floats]:
             raise ValueError(
                 f"rows[{i}] must have the shape (members, features), not {array.shape}"
             )
+        if not array.shape[1]:
+            raise ValueError(f"rows[{i}] has no features")
         if arrays and array.shape[1] != arrays[0].shape[1]:
             raise ValueError(
                 f"the sets have unequal widths: rows[{i}] has {array.shape[1]} features, but "
@@ -95,6 +97,9 @@ class Sets:
     def _of(cls, members: Floats, kinds: NDArray[Any], sizes: ArrayLike) -> Self:
         """Takes over arrays that are checked already."""
         return object.__new__(cls)._hold(members, kinds, sizes)
+
+    def __reduce__(self) -> Any:
+        return self._of, (self.members, self.kinds, self.sizes)
 
     @property
     def sizes(self) -> Indices:
