@@ -10,6 +10,11 @@ namespace {
 
 static_assert(kTileAlignment % kPanel == 0);
 
+/// A difference needs a register of its own. AVX2 has none left beside a whole tile, and a sum that
+/// is kept in memory halves the speed.
+template <class T>
+constexpr int kDifferenceCols = kLanes == 4 && !kIsExtended<T> ? 3 : kTileCols;
+
 KRR_INLINE void add_term(Vec& sum, Vec term) { sum += term; }
 KRR_INLINE void add_term(Twofold<Vec>& sum, Twofold<Vec> term) {
   const auto total = two_sum(sum.hi, term.hi);
@@ -41,7 +46,7 @@ void sum_tiles(Panels a, Panels b, const T* weights, View<T> out, bool add) {
   const Index features = a.features;
   const Index depth = ceil_div(features, ceil_div(features, kDepth<T>));
   for (Index k = 0; k < features; k += depth) {
-    for_col_tiles(out.cols, [&](auto width, Index j) {
+    for_col_tiles<kDifferenceCols<T>>(out.cols, [&](auto width, Index j) {
       const View<double> right = b.panel(j).col_range(k, depth);
       for_row_tiles<T, width>(0, out.rows, [&](auto shape, Index i) {
         distance_tile<T, typename decltype(shape)::type, L1, Weighted>(
