@@ -33,6 +33,10 @@ LowRankFactor<T>::LowRankFactor(const Training<T>& training, const PivotedCholes
   gram_ = sum_over_rows(features_.cols, [](View<T> sum, Index, View<T> block) {
     multiply_lower(sum, Update::kAdd, block.t(), block);
   });
+  // Any penalty makes these coefficients zero, and changes no other.
+  for (const Index k : unpenalised ? training.redundant(n) : Ids{}) {
+    gram_.set(k, k, gram_(k, k) + gram_(k, k) + T(1.0));
+  }
 }
 
 template <class T>
