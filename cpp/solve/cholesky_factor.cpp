@@ -26,12 +26,15 @@ class CholeskyFactor final : public Factor<T> {
       return;
     }
     a_ = std::make_shared<Matrix<T>>(rows, rows);
-    training.assemble(sigma, *a_);
+    // The known rows would only give the level, and where entries are dear the kept one will do.
+    const Index first = training.data.traits().stored ? known_ : 0;
+    training.assemble(sigma, *a_, first);
     // The errors of a row's long sums add up at random. The share is from tests/calibration.py.
     for (const Index n : sizes_) {
       levels_.push_back(training.gram.entry_error() +
-                        0.1 * kEpsilon<T> * coherence(leading(n).rounded(), this->scales_));
+                        0.1 * kEpsilon<T> * coherence(leading(n).rounded(), this->scales_, first));
     }
+    if (first) levels_[0] = std::max(levels_[0], kept_->level);
   }
 
   void shift(Lambdas lambdas) override {

@@ -50,10 +50,10 @@ Outcome Factor<T>::judge(View<T> solutions, const Sides& sides, double level) co
   return outcome;
 }
 
-double coherence(View<double> a, const std::vector<double>& scales) {
+double coherence(View<double> a, const std::vector<double>& scales, Index first) {
   double squares = 0, count = 1;
   for (Index j = 0; j < a.cols; j += ceil_div(a.cols, 8)) {
-    for (Index i = j + 1; i < a.rows; ++i, ++count) {
+    for (Index i = std::max(j + 1, first); i < a.rows; ++i, ++count) {
       const double entry = a(i, j) / std::max(scales[i] * scales[j], 1e-300);
       squares += std::min(entry * entry, 1.0);
     }

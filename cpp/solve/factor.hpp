@@ -100,8 +100,8 @@ class Factor {
 
 /// The root mean square norm of a row of the lower triangle `a`, once it is scaled to a unit
 /// diagonal, from a few columns. It is 1 for a narrow kernel, and sqrt(n) for a flat one, whose
-/// rounding errors add up the most.
-double coherence(View<double> a, const std::vector<double>& scales);
+/// rounding errors add up the most. It reads no row before `first`.
+double coherence(View<double> a, const std::vector<double>& scales, Index first = 0);
 
 /// The strain if H were 1 / lambda, as for a singular kernel. `heaviest` is the largest scale.
 inline double strain_bound(double level, Index samples, double heaviest, double lambda) {

@@ -76,8 +76,11 @@ Training<T>::Training(const Data& source, const Gram<T>& kernel, Ids ids)
 }
 
 template <class T>
-void Training<T>::assemble(double sigma, View<T> out) const {
-  const auto fill = [&](Index i, Index j, View<T> tile) {
+void Training<T>::assemble(double sigma, View<T> out, Index first) const {
+  const auto fill = [&](Index top, Index j, View<T> whole) {
+    const Index i = std::max(top, first - first % kTileAlignment);
+    if (i >= top + whole.rows) return;
+    const View<T> tile = whole.row_range(i - top, whole.rows);
     gram.tile(sigma, *samples, i, *samples, j, tile);
     if (!weighted) return;
     scale_rows(roots.row_range(i, tile.rows), tile);

@@ -30,8 +30,9 @@ struct Training {
 
   Index size() const { return std::ssize(rows); }
 
-  /// Writes the lower triangle of S K S for the first out.rows rows.
-  void assemble(double sigma, View<T> out) const;
+  /// Writes the lower triangle of S K S for the first out.rows rows. It may skip those before
+  /// `first`.
+  void assemble(double sigma, View<T> out, Index first = 0) const;
   /// The root of each diagonal entry of S K S.
   std::vector<double> scales(double sigma, Index n) const;
   /// x -> x S K S, without storing K.

@@ -81,7 +81,8 @@ Verdict attempt(Fit& fit, const Data& data, const FitOptions& options, const Pla
   const Request request{options.sigma, {&options.lambda, 1}, Probing::kStrainOnly, nullptr, false,
                         &fit.kept,     options.extends};
   const Route route = plan.route(request);
-  if (plan.storable(route)) prepared.gram->store({&options.sigma, 1}, 1, 1);
+  const bool grows = !route.refined && fit.kept.in<T>().lower;  // It needs only the new rows.
+  if (plan.storable(route) && !grows) prepared.gram->store({&options.sigma, 1}, 1, 1);
   const auto pivoted =
       plan.pivot(route, request, *prepared.gram, *training.samples, *training.samples);
   const Solutions<T> solutions =
