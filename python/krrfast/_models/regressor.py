@@ -12,7 +12,7 @@ from .._files.archive import Record, save
 from .._files.atomic import PathLike
 from .._problem.kernels import PRECOMPUTED, as_queries
 from .._problem.samples import Samples, as_samples
-from .._problem.sets import Sets, as_inputs
+from .._problem.sets import Sets, as_inputs, refuse_unwrapped
 from .._search.run import Search
 from .fitting import fit_model
 from .growing import appended, choose_batch
@@ -56,6 +56,7 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return as_rows(X, "X")
+        refuse_unwrapped(X, "X")
         if (
             not hasattr(X, "columns")
             and getattr(X, "ndim", None) in (1, None)
