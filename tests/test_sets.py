@@ -241,6 +241,8 @@ def test_a_set_that_alone_has_a_kind_is_trained_on_but_not_held_out(rng):
     rare, others = with_sulphur(X), np.delete(np.arange(30), 4)
     scan = kf.sweep(rare, y, SIGMAS, LAMS, fit_intercept=True)
     assert_allclose(scan.error, refit_errors(X[others], y[others], leave_one_out_folds(29)), 1e-6)
+    approximate = kf.sweep(rare, y, SIGMAS, LAMS, fit_intercept=True, rank=30)
+    assert_allclose(approximate.error, scan.error, rtol=1e-5)
     model = kf.KernelRidgeCV().fit(rare, y)
     assert np.flatnonzero(np.isnan(model.held_out_predictions_)).tolist() == [4]
     assert model.predict(rare[4:5]) == pytest.approx(y[4])
@@ -293,15 +295,15 @@ def test_files_and_pickles_keep_the_model(tuned, tmp_path):
 
 
 def test_an_update_equals_a_refit_and_may_bring_a_new_kind(rng):
-    X, y = molecules(rng, 60, noise=0.01)
+    X, y = molecules(rng, 155, noise=0.01)
     X, options = with_sulphur(X), {"sigma": 1.5, "lam": 1e-3, "fit_intercept": True}
     model = kf.KernelRidge(**options).fit(X[10:], y[10:])
     taken = differences_in(lambda: model.update(X[:10], y[:10]))
-    order = np.r_[10:60, :10]
+    order = np.r_[10:155, :10]
     again = kf.KernelRidge(**options).fit(X[order], y[order])
     assert_allclose(model.predict(X), again.predict(X), rtol=1e-9)
     assert model.kinds_.tolist() == ["C", "H", "O", "S"]
-    assert taken < 0.7 * differences_in(lambda: again.fit(X[order], y[order]))
+    assert taken < 0.3 * differences_in(lambda: again.fit(X[order], y[order]))
 
 
 def test_a_full_rank_approximation_is_the_exact_model(rng):
@@ -349,7 +351,7 @@ def test_features_that_are_zero_for_a_kind_cost_nothing(rng):
     ends = X.starts[1:-1]
     padded = kf.Sets(np.split(wide.reshape(-1, 12), ends), np.split(X.kinds, ends))
     assert len({differences_in(lambda sets=sets: kf.kernel_matrix(sets)) for sets in (X, padded)}) == 1
-    assert_array_equal(kf.kernel_matrix(padded), kf.kernel_matrix(X))
+    assert_allclose(kf.kernel_matrix(padded), kf.kernel_matrix(X), rtol=1e-14)
 
 
 def test_executors_and_checkpoints(rng, tmp_path, monkeypatch):
@@ -429,6 +431,8 @@ def test_sets_and_points_do_not_mix(rng):
     X, y = molecules(rng, 20)
     model, points = kf.KernelRidge().fit(X, y), X.members[:20]
     for call, message in [
+        (lambda: kf.sweep(list(X), y), r"list of matrices.* pass Sets\(X\)"),
+        (lambda: kf.KernelRidge().fit(list(X), y), "list of matrices"),
         (lambda: model.predict(points), "X must be Sets"),
         (lambda: kf.KernelRidge().fit(points, y).predict(X), "X must not be Sets"),
         (lambda: kf.kernel_matrix(X, points), "Z must be Sets"),

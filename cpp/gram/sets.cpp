@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cmath>
 
 #include "base/lanes.hpp"
@@ -10,15 +11,33 @@ namespace krr {
 namespace {
 
 /// Its sets are packed when a tile needs them, since most tiles come from a table.
-struct SetSelection final : Selection {
-  SetSelection(const Sets& source, Ids selected) : Selection(std::move(selected), 1), sets(source) {}
+class SetSelection final : public Selection {
+ public:
+  SetSelection(const Sets& source, Ids selected)
+      : Selection(std::move(selected), 1), sets(source) {}
+
+  /// Visits the blocks of `count` sets from `first` on. Those of all the sets are kept, since each
+  /// query of a model needs them. Other threads pack their own meanwhile, and so never wait.
+  template <class Visit>
+  void for_blocks(Index first, Index count, Visit visit) const {
+    if (count == std::ssize(ids) && !claimed_.exchange(true)) {
+      blocks_ = pack_sets(sets, ids);
+      ready_ = true;
+    }
+    if (count == std::ssize(ids) && ready_) return void(std::ranges::for_each(blocks_, visit));
+    const auto some = std::span(ids).subspan(first, count);
+    for (const Ids& places : divide_sets(sets, some)) visit(Block(sets, some, places));
+  }
 
   const Sets& sets;
+
+ private:
+  mutable std::atomic<bool> claimed_ = false, ready_ = false;
+  mutable std::vector<Block> blocks_;
 };
 
-const Sets& sets_of(const Selection& selection) {
-  return static_cast<const SetSelection&>(selection).sets;
-}
+const SetSelection& as_sets(const Selection& a) { return static_cast<const SetSelection&>(a); }
+const Sets& sets_of(const Selection& a) { return as_sets(a).sets; }
 
 /// The kernel of every sample with the trainable ones, for one sigma. It holds each pair once.
 template <class T>
@@ -62,10 +81,9 @@ class SetGram final : public Gram<T> {
     const auto visit = [&](Index, const Block& p, const Block& q, View<T> values) {
       scatter(p, q, values, [&](Index r, Index c, T value) { out.set(r, c, value); });
     };
-    for (const Ids& places : divide_sets(sets_of(b), cols)) {
-      const Block right(sets_of(b), cols, places);
+    as_sets(b).for_blocks(j, out.cols, [&](const Block& right) {
       for (const Block& block : left) sums.between(block, right, visit);
-    }
+    });
   }
 
   Matrix<T> diagonal(double sigma, const Selection& a) const override {
