@@ -26,6 +26,7 @@ from sklearn.model_selection import train_test_split as split
 import krrfast as kf
 from krrfast import _core
 from krrfast._engines.engines import Engines
+from krrfast._search import set_tuning
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 ROOT = Path(__file__).parents[1]
@@ -60,7 +61,9 @@ def counts(X):
 def refit(K, U, y, lam, w, train, test):
     """The bordered system's predictions, their covariance at unit amplitude, and its constants."""
     zeros = np.zeros((U.shape[1],) * 2)
-    A = np.block([[K[np.ix_(train, train)] + np.diag(lam / w[train]), U[train]], [U[train].T, zeros]])
+    A = np.block(
+        [[K[np.ix_(train, train)] + np.diag(lam / w[train]), U[train]], [U[train].T, zeros]]
+    )
     cross = np.c_[K[np.ix_(test, train)], U[test]]
     solved = np.linalg.solve(A, np.concatenate([y[train], 0 * y[: len(zeros)]]))
     covariance = K[np.ix_(test, test)] - cross @ np.linalg.solve(A, cross.T)
@@ -150,7 +153,10 @@ def test_other_ways_to_hold_out_equal_refits(rng, way, lams, method):
     y, groups, rows = np.c_[y, np.cos(y)], rng.integers(15, size=120), np.arange(120)
     options = {"sigmas": SIGMAS, "lams": lams, "fit_intercept": True}
     if way == "test":
-        folds, scan = [(rows[:99], rows[99:])], kf.sweep(X[:99], y[:99], test=(X[99:], y[99:]), **options)
+        folds, scan = (
+            [(rows[:99], rows[99:])],
+            kf.sweep(X[:99], y[:99], test=(X[99:], y[99:]), **options),
+        )
     elif way == "groups":
         folds, scan = group_folds(groups), kf.sweep(X, y, cv="loo", groups=groups, **options)
     else:
@@ -275,6 +281,17 @@ def test_the_automatic_model_ignores_an_idle_feature_and_knows_its_error(tuned):
     assert_array_equal(again.predict(X[150:]), model.predict(X[150:]))
 
 
+@pytest.mark.parametrize("noise", [0.02, 0])
+def test_dear_sets_take_double_double_only_where_it_gains(rng, monkeypatch, noise):
+    X, y = molecules(rng, 150, 2, noise=noise)
+    model = kf.KernelRidgeCV(kernel="gaussian", feature_scales=None)
+    free = model.fit(X, y).landscape_
+    monkeypatch.setattr(set_tuning, "DEAR", 0)
+    kept = model.fit(X, y).landscape_
+    assert kept.best.error < 1.1 * free.best.error
+    assert (kept.lams[0] > free.lams[0]) == (not model.extended_) == bool(noise)
+
+
 def test_outside_and_suggest(tuned):
     model, X, _ = tuned
     assert model.outside(X[150:]).mean() < 0.03
@@ -350,7 +367,9 @@ def test_features_that_are_zero_for_a_kind_cost_nothing(rng):
     wide[np.arange(len(wide)), np.unique(X.kinds, return_inverse=True)[1]] = X.members
     ends = X.starts[1:-1]
     padded = kf.Sets(np.split(wide.reshape(-1, 12), ends), np.split(X.kinds, ends))
-    assert len({differences_in(lambda sets=sets: kf.kernel_matrix(sets)) for sets in (X, padded)}) == 1
+    assert (
+        len({differences_in(lambda sets=sets: kf.kernel_matrix(sets)) for sets in (X, padded)}) == 1
+    )
     assert_allclose(kf.kernel_matrix(padded), kf.kernel_matrix(X), rtol=1e-14)
 
 

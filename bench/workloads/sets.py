@@ -70,13 +70,19 @@ WORKLOADS = [
     Workload(
         "floor/sets-kernel",
         qm7,
-        [Contender(OURS, kernel), Contender("kernelforge", kernelforge_kernel, tolerance=1e-9, **PEER)],
+        [
+            Contender(OURS, kernel),
+            Contender("kernelforge", kernelforge_kernel, tolerance=1e-9, **PEER),
+        ],
         floor=2.5,
     ),
     Workload(
         "floor/sets-sweep",
         qm7,
-        [Contender(OURS, sweep), Contender("kernelforge and eigh", kernelforge_sweep, slow=True, **PEER)],
+        [
+            Contender(OURS, sweep),
+            Contender("kernelforge and eigh", kernelforge_sweep, slow=True, **PEER),
+        ],
         floor=6,
     ),
 ]

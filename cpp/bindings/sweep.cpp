@@ -75,8 +75,8 @@ std::pair<double, double> estimate(const OwnedSweep& self, int stage, double sig
 }
 
 py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Array>>& requests,
-             Index first_fold, Index folds, bool keep, const std::vector<double>& ahead, const py::object& budget, int threads,
-             bool blas) {
+             Index first_fold, Index folds, bool keep, const std::vector<double>& ahead,
+             const py::object& budget, int threads, bool blas) {
   Sweep& sweep = self.sweep;
   Task task = make_task(sweep, stage, first_fold, folds);
   task.ahead = ahead;
@@ -93,7 +93,8 @@ py::list run(OwnedSweep& self, int stage, const std::vector<std::pair<double, Ar
     std::fill_n(residuals.mutable_data(), residuals.size(), NAN);
     lines.back().kept = view(residuals);
   }
-  const double memory = ask(budget, sweep.plan(task, 0).ample_memory(most, lines.size() + ahead.size()));
+  const double memory =
+      ask(budget, sweep.plan(task, 0).ample_memory(most, lines.size() + ahead.size()));
   compute(threads, [&] { sweep.run(task, memory, lines); }, blas);
 
   py::list results;

@@ -130,7 +130,8 @@ class BlockPair {
     const std::vector<Family> others = families_of(b);
     for (const Family family : families_of(a)) {
       for (const Family other : others) {
-        if (family[0].kind == other[0].kind && !(same_ && other.data() > family.data())) add(family, other);
+        if (family[0].kind == other[0].kind && !(same_ && other.data() > family.data()))
+          add(family, other);
       }
     }
     differences_taken += differences_;

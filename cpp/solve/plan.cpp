@@ -27,7 +27,8 @@ double Plan::ample_memory(Index n_lambdas, Index n_sigmas) const {
   const double rank = std::min(rank_ ? rank_ : PTRDIFF_MAX, costs.work.sizes.back());
   // Room for a table and for jobs side by side, or for a pivoted factor, in double-double.
   return 16 * (4 * costs.dense_numbers(Method::kBand) * costs.work.sizes.size() +
-               2 * rank * data_.traits().samples) + storing_bytes(n_sigmas);
+               2 * rank * data_.traits().samples) +
+         storing_bytes(n_sigmas);
 }
 
 Index Plan::most_lambdas() const {
@@ -157,7 +158,8 @@ double Plan::storing_cost() const {
 
 Index Plan::storable(const Route& route) const {
   if (!data_.traits().stored || route.method == Method::kLowRank) return 0;
-  // An iteration gains the most from a stored matrix, but its preconditioner takes most of the room.
+  // An iteration gains the most from a stored matrix, but its preconditioner takes most of the
+  // room.
   const double left = route.has_matrix() ? memory_ - route.bytes : memory_ / 5;
   return std::clamp((left - storing_bytes(0)) / (number() * data_.traits().stored), 0.0, 1e9);
 }

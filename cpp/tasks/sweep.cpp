@@ -82,7 +82,8 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
 }
 
 template <class T>
-std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index needed, Index room) {
+std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index needed,
+                                                   Index room) {
   const auto made = std::make_shared<Prepared<T>>(data_);
   const auto exchange = [&](std::shared_ptr<const Prepared<T>> next) {
     const std::lock_guard lock(mutex_);

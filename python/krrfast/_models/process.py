@@ -1,6 +1,5 @@
 """The Gaussian process of unit amplitude that a model is the mean of."""
 
-import numpy as np
 
 from .. import _core
 from .._base.checks import Floats

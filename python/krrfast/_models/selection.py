@@ -21,7 +21,7 @@ from .._search.grid import is_exact
 from .._search.landscape import Landscape
 from .._search.learner import FEW_FEATURES
 from .._search.run import HeldOut, Search
-from .._search.set_tuning import find_set_candidates
+from .._search.set_tuning import find_set_candidates, sweep_sets
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
 from .model import Model
@@ -117,7 +117,8 @@ def select(
         )
         samples = samples.warped(c.warp, search.threads) if c.warp else samples
         scored = less(samples, level) if wishes.plain else _balanced(less(samples, level))
-        (scan,), held = search.run_and_keep(replace(posed, samples=scored), c.start)
+        run = sweep_sets if isinstance(s, SetSamples) else Search.run_and_keep
+        (scan,), held = run(search, replace(posed, samples=scored), c.start)
         error = (
             scan.best.error * (c.handicap * _optimism(c, scan, n, s)) ** power
             if scan.reliable.any()

@@ -236,7 +236,9 @@ def cross_validation(
     if n < 2:
         raise ValueError("cross-validation needs two rows of X with positive weight, not 1 sample")
     if is_leave_one_out(cv) and groups is None:
-        return leave_out(samples, twins, twins if cv is None else np.arange(n), loss, strict=cv is not None)
+        return leave_out(
+            samples, twins, twins if cv is None else np.arange(n), loss, strict=cv is not None
+        )
     if is_leave_one_out(cv) and cv is not None:
         units = group_numbers(groups, samples.n_given)
         count = int(units.max()) + 1

@@ -29,7 +29,9 @@ def as_scales(feature_scales: ArrayLike | None, X: ArrayLike, n_features: int) -
     return scales
 
 
-def as_queries(Z: ArrayLike, name: str, n_features: int, sets: bool = False, other: str = "X") -> Any:
+def as_queries(
+    Z: ArrayLike, name: str, n_features: int, sets: bool = False, other: str = "X"
+) -> Any:
     """Points to compare with those of X, or sets if X has ``sets``."""
     if isinstance(Z, Sets) != sets:
         rule = f"be Sets, as {other} is" if sets else f"not be Sets, as {other} is not"

@@ -187,9 +187,13 @@ class SetSamples(Samples):
         return True
 
     @property
+    def diagonal(self) -> Floats:
+        """That of the weighted kernel depends on σ. This is its limit for a wide one."""
+        return np.asarray(self.weights * np.sum(self.counts**2, axis=1))
+
+    @property
     def lam_unit(self) -> float:
-        """The diagonal depends on σ. This is its limit for a wide kernel."""
-        return float(np.median(self.weights * np.sum(self.counts**2, axis=1)))
+        return float(np.median(self.diagonal))
 
     def beyond(self, z: Any, margin: float) -> NDArray[np.bool_]:
         strays = np.logical_or.reduceat(super().beyond(z, margin), z.starts[:-1])
@@ -275,4 +279,6 @@ def as_samples(
         samples = samples.subset(np.flatnonzero(weights))
     if feature_warps is None:
         return samples
-    return samples.warped(as_warp(feature_warps, feature_ranges, named, members_of(samples.x)), threads)
+    return samples.warped(
+        as_warp(feature_warps, feature_ranges, named, members_of(samples.x)), threads
+    )

@@ -157,7 +157,9 @@ class Sets:
 def refuse_unwrapped(values: object, name: str) -> None:
     """A list of matrices was surely meant as sets."""
     if isinstance(values, list | tuple) and values and getattr(values[0], "ndim", 0) == 2:
-        raise ValueError(f"{name} is a list of matrices: for sums over their rows, pass Sets({name})")
+        raise ValueError(
+            f"{name} is a list of matrices: for sums over their rows, pass Sets({name})"
+        )
 
 
 def as_inputs(values: ArrayLike, name: str) -> Any:

@@ -44,7 +44,9 @@ class LocalRunner:
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
         for k, task in enumerate(tasks):
             later = tasks[k + 1 :] if task.stored else ()
-            ahead = [line[0] for other in later if other.folds == task.folds for line in other.lines]
+            ahead = [
+                line[0] for other in later if other.folds == task.folds for line in other.lines
+            ]
             yield task, self._engines.run(replace(task, ahead=ahead), self._threads)
 
 

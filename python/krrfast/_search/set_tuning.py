@@ -11,20 +11,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._base.checks import LARGEST, SMALLEST, Floats, as_grid
 from .._engines.engines import Engines
 from .._engines.task import Stage
 from .._problem.compositions import UndeterminedError
 from .._problem.folds import Problem
 from .._problem.regions import median_distance
+from .._problem.samples import SetSamples
 from .._problem.sets import Sets
 from .._runtime.progress import progress_bar
 from .checkpoint import Checkpoint
 from .driver import Driver
 from .evidence import spreads_of
 from .executors import make_runner
+from .landscape import Landscape
 from .learner import FEW_FEATURES, LENGTHS
-from .run import Search
+from .run import HeldOut, Search
 from .scout import part_of
 from .tuning import Candidate, Wishes
 from .valley import GAIN, descend
@@ -36,6 +39,13 @@ COMPARING, LEARNING, LEAST_SETS = (1000, 1e11), (400, 2e9), 60
 SIGMAS, LAMS = 2.0 ** np.arange(-3, 6), 10.0 ** np.arange(-11, 1)
 # What a scale is multiplied by in one step, in each round over the features.
 STEPS = (4.0, 2.0, 2.0)
+# A valley is flat where its least error is above this share of the others.
+FLAT = 0.95
+# Above so many operations in a pass, double-double would make a fit and its predictions slow.
+DEAR = 2e10
+# A fit answers for its smallest residuals too, so in float64 it needs this many times the λ that a
+# sweep can vouch for.
+FIT_MARGIN = 400
 
 
 class _Found(NamedTuple):
@@ -43,8 +53,12 @@ class _Found(NamedTuple):
     candidate: Candidate
 
 
+def _pass_cost(problem: Problem) -> float:
+    return Engines(problem).core.storing(Stage.QUICK, 1)[0]
+
+
 def _part(problem: Problem, most: int, operations: float) -> Problem:
-    n, cost = len(problem.samples.x), Engines(problem).core.storing(Stage.QUICK, 1)[0]
+    n, cost = len(problem.samples.x), _pass_cost(problem)
     return part_of(problem, min(most, max(int(n * math.sqrt(operations / cost)), LEAST_SETS)))
 
 
@@ -62,6 +76,7 @@ class _Judge:
     problem: Problem
     search: Search
     tick: Callable[[], object]
+    partial: bool = False  # whether its best cells are to start a sweep of many more sets
 
     def best(self, c: Candidate, sigmas: Floats | None = None) -> _Found:
         """The candidate's best cell in float64."""
@@ -71,7 +86,11 @@ class _Judge:
             sigmas = np.clip(SIGMAS * (median or 1), SMALLEST, LARGEST)
         given = search.lams is not None
         lams = as_grid(search.lams, "lams", allow_zero=True) if given else LAMS * s.lam_unit  # type: ignore[arg-type]
-        sigmas, lams, engines = np.unique(sigmas), np.unique(lams), Engines(replace(self.problem, samples=s))
+        sigmas, lams, engines = (
+            np.unique(sigmas),
+            np.unique(lams),
+            Engines(replace(self.problem, samples=s)),
+        )
         runner = make_runner(engines, None, search.threads, False)
         driver = Driver(engines, "native", False, runner, Checkpoint(), int, int)
         errors = np.nan_to_num(driver.evaluate(sigmas, lams).error[0], nan=np.inf, posinf=np.inf)
@@ -80,8 +99,15 @@ class _Judge:
         if np.isinf(errors[i, j]):
             return _Found(math.inf, replace(c, start=None))
         # Each parameter flatters the error by about its share of the sets, twice over.
-        error = max(errors[i, j], engines.core.floor) * (1 + 2 * c.parameters / len(s.x))
-        return _Found(error, replace(c, start=(float(sigmas[i]), float(lams[j]) or lams.max() or SMALLEST)))
+        least = max(errors[i, j], engines.core.floor)
+        error = least * (1 + 2 * c.parameters / len(s.x))
+        if self.partial:
+            # More sets favour a narrower kernel, so they start from that end of a flat valley.
+            i = np.argmax(FLAT * errors.min(axis=1) <= least)
+            j = errors[i].argmin()
+        return _Found(
+            error, replace(c, start=(float(sigmas[i]), float(lams[j]) or lams.max() or SMALLEST))
+        )
 
     def learn_scales(self, c: Candidate, active: Any) -> Candidate:
         """Moves one scale at a time, for as long as that gains more than luck would."""
@@ -108,7 +134,8 @@ class _Judge:
 
 def _choose(problem: Problem, wishes: Wishes, search: Search, tick: Any) -> Candidate:
     first, *others = sorted(wishes.kernels, key=list(LENGTHS).index)
-    judge = _Judge(_part(problem, *COMPARING), search, tick)
+    part = _part(problem, *COMPARING)
+    judge = _Judge(part, search, tick, 2 * len(part.samples.x) <= len(problem.samples.x))
     best = judge.best(Candidate(first, problem.samples.scales))
 
     def offer(rival: Candidate) -> None:
@@ -137,3 +164,24 @@ def find_set_candidates(problem: Problem, wishes: Wishes, search: Search) -> lis
             return [_choose(problem, wishes, search, lambda: (plan(1), advance(1)))]
         except UndeterminedError:  # A part is too small for the number of kinds.
             return untuned[:1]
+
+
+def sweep_sets(
+    search: Search, problem: Problem, start: tuple[float, float] | None
+) -> tuple[list[Landscape], HeldOut | None]:
+    """As `Search.run_and_keep`, but dear sets keep to λ that float64 can fit, if that loses little.
+
+    Their valley is often flat from there on, and double-double takes ten times as long.
+    """
+    s = problem.samples
+    assert isinstance(s, SetSamples)
+    least = FIT_MARGIN * _core.least_lambda(len(s.x), False) * s.diagonal.max()
+    lams = 10.0 ** ((round(2 * math.log10(least)) + np.arange(10)) / 2)
+    free = search.lams is None and search.rank is None
+    if free and start and lams[0] <= start[1] < lams[6] and _pass_cost(problem) > DEAR:
+        (scan,), held = replace(search, lams=lams).run_and_keep(problem, start)
+        errors = np.where(scan.reliable, scan.error, np.inf).min(axis=0)
+        errors = np.sqrt(errors) if scan.metric == "mse" else errors
+        if min(errors[0], errors[-1]) > FLAT * errors[1:-1].min():
+            return [scan], held
+    return search.run_and_keep(problem, start)
