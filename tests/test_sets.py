@@ -1,8 +1,10 @@
 """Sums over the members of sets, against a written-out kernel and explicit refits."""
 
 import pickle
+import re
 import runpy
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -463,6 +465,32 @@ def test_sets_and_points_do_not_mix(rng):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.slow
+def test_the_manual_converts_sigma_rightly(run_python):
+    """In a process of its own, since these libraries bundle an OpenMP and a BLAS."""
+    if not all(map(find_spec, ["qmllib", "kernelforge", "dscribe"])):
+        pytest.skip("needs the peers extra")
+    page = (ROOT / "docs/sets.md").read_text("utf-8")
+    run_python(
+        "".join(re.findall(r"^```py\n(.*?)^```", page, re.M | re.S))
+        + """
+import numpy as np
+from dscribe.kernels import AverageKernel
+from kernelforge.local_kernels import kernel_gaussian_symm
+from numpy.testing import assert_allclose
+from qmllib.kernels import get_local_symmetric_kernel
+
+padded = np.array([generate_fchl19(m.numbers, m.positions, elements, pad=6) for m in molecules])
+charges = [np.pad(z, (0, 6 - len(z))) for z in numbers]
+assert_allclose(fchl, get_local_symmetric_kernel(padded, numbers, 2.0), 1e-9)
+assert_allclose(fchl, kernel_gaussian_symm(padded, charges, X.sizes, 2.0), 1e-9)
+theirs = AverageKernel(metric="rbf", gamma=gamma, normalize_kernel=False).create(spectra)
+assert_allclose(average, theirs, 1e-9)
+assert 0.01 < average[0, 1] < 0.9
+"""
+    )
 
 
 @pytest.mark.slow

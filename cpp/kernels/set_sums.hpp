@@ -3,7 +3,7 @@
 //
 // A distance is the sum of differences over the features that both strips use, plus each member's
 // distance from zero in the features that only its own strip uses. No term is negative, so it is as
-// accurate as the plain sum.
+// accurate as the plain sum. The expanded square does not suit atoms, which lie in tight clusters.
 #pragma once
 
 #include <functional>
@@ -20,7 +20,7 @@ class SetSums {
 
   /// `space` gives the kernel and the scales.
   SetSums(const Space& space, std::vector<double> sigmas)
-      : distances_(space), sigmas_(std::move(sigmas)) {}
+      : distances_(space, {}), sigmas_(std::move(sigmas)) {}
 
   /// For each sigma, on one thread. If `a` is `b`, that takes half the work.
   void between(const Block& a, const Block& b, const Visitor& visit) const;

@@ -76,15 +76,18 @@ Training<T>::Training(const Data& source, const Gram<T>& kernel, Ids ids)
 }
 
 template <class T>
+void Training<T>::tile(double sigma, Index i, Index j, View<T> out) const {
+  gram.tile(sigma, *samples, i, *samples, j, out);
+  if (!weighted) return;
+  scale_rows(roots.row_range(i, out.rows), out);
+  scale_cols(roots.row_range(j, out.cols), out);
+}
+
+template <class T>
 void Training<T>::assemble(double sigma, View<T> out, Index first) const {
-  const auto fill = [&](Index top, Index j, View<T> whole) {
-    const Index i = std::max(top, first - first % kTileAlignment);
-    if (i >= top + whole.rows) return;
-    const View<T> tile = whole.row_range(i - top, whole.rows);
-    gram.tile(sigma, *samples, i, *samples, j, tile);
-    if (!weighted) return;
-    scale_rows(roots.row_range(i, tile.rows), tile);
-    scale_cols(roots.row_range(j, tile.cols), tile);
+  const auto fill = [&](Index i, Index j, View<T> place) {
+    const Index skipped = std::max<Index>(first - first % kTileAlignment - i, 0);
+    if (skipped < place.rows) tile(sigma, i + skipped, j, place.row_range(skipped, place.rows));
   };
   fill_lower<T>(out, fill, data.traits().tile_rows);
 }

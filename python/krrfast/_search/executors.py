@@ -39,7 +39,7 @@ class LocalRunner:
         threads = thread_count(self._threads)
         # Several σ share the test distances, and fill the threads side by side.
         rounds = self._seconds * CORE_SECOND / cost
-        return threads * math.ceil(rounds) if rounds > 0.2 else 1
+        return threads * math.ceil(rounds) if rounds > 0.2 else max(int(5 * threads * rounds), 1)
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, list[Result]]]:
         for k, task in enumerate(tasks):

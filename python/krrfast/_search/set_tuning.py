@@ -121,8 +121,9 @@ class _Judge:
     def _along(self, found: _Found, feature: int, step: float) -> _Found:
         c, tried = found.candidate, {0: found}
         assert c.start is not None
+        sigmas = c.start[0] * np.array([0.7, 1, 1.4])
 
-        def error(k: int, sigmas: Floats = c.start[0] * np.array([0.7, 1, 1.4])) -> float:
+        def error(k: int) -> float:
             if k not in tried:
                 scales = np.array(c.scales)
                 scales[feature] = np.clip(scales[feature] * step**k, SMALLEST, LARGEST)
