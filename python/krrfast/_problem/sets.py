@@ -115,7 +115,7 @@ class Sets:
         return len(self.starts) - 1
 
     @overload
-    def __getitem__(self, key: int | np.integer) -> Floats: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, key: int | np.integer) -> Floats: ...
     @overload
     def __getitem__(self, key: slice | ArrayLike) -> Self: ...
     def __getitem__(self, key: Any) -> Floats | Self:
