@@ -283,7 +283,7 @@ def test_the_automatic_model_ignores_an_idle_feature_and_knows_its_error(tuned):
     assert_array_equal(again.predict(X[150:]), model.predict(X[150:]))
 
 
-@pytest.mark.parametrize("noise", [0.02, 0])
+@pytest.mark.parametrize("noise", [0.002, 0])
 def test_dear_sets_take_double_double_only_where_it_gains(rng, monkeypatch, noise):
     X, y = molecules(rng, 150, 2, noise=noise)
     model = kf.KernelRidgeCV(kernel="gaussian", feature_scales=None)
@@ -291,7 +291,7 @@ def test_dear_sets_take_double_double_only_where_it_gains(rng, monkeypatch, nois
     monkeypatch.setattr(set_tuning, "DEAR", 0)
     kept = model.fit(X, y).landscape_
     assert kept.best.error < 1.1 * free.best.error
-    assert (kept.lams[0] > free.lams[0]) == (not model.extended_) == bool(noise)
+    assert np.array_equal(kept.lams, free.lams) == model.extended_ == (noise == 0)
 
 
 def test_outside_and_suggest(tuned):
