@@ -28,7 +28,9 @@ from sklearn.model_selection import train_test_split as split
 import krrfast as kf
 from krrfast import _core
 from krrfast._engines.engines import Engines
+from krrfast._problem.samples import as_samples
 from krrfast._search import set_tuning
+from krrfast._search.run import Search
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 ROOT = Path(__file__).parents[1]
@@ -283,15 +285,17 @@ def test_the_automatic_model_ignores_an_idle_feature_and_knows_its_error(tuned):
     assert_array_equal(again.predict(X[150:]), model.predict(X[150:]))
 
 
-@pytest.mark.parametrize("noise", [0.002, 0])
+@pytest.mark.parametrize("noise", [0.003, 0])
 def test_dear_sets_take_double_double_only_where_it_gains(rng, monkeypatch, noise):
-    X, y = molecules(rng, 150, 2, noise=noise)
-    model = kf.KernelRidgeCV(kernel="gaussian", feature_scales=None)
-    free = model.fit(X, y).landscape_
+    X, y = molecules(rng, 160, 2, noise=noise)
+    problem = Search().pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)
+    (free,), _ = set_tuning.sweep_sets(Search(), problem, (1.4, 1e-6))
     monkeypatch.setattr(set_tuning, "DEAR", 0)
-    kept = model.fit(X, y).landscape_
+    (kept,), _ = set_tuning.sweep_sets(Search(), problem, (1.4, 1e-6))
     assert kept.best.error < 1.1 * free.best.error
-    assert np.array_equal(kept.lams, free.lams) == model.extended_ == (noise == 0)
+    assert (kept.lams[0] > free.lams[0]) == bool(noise)
+    lowest = kf.KernelRidge(sigma=kept.best.sigma, lam=kept.lams[0], fit_intercept=True)
+    assert lowest.fit(X, y).extended_ == (noise == 0)
 
 
 def test_outside_and_suggest(tuned):
