@@ -81,7 +81,7 @@ class Sets:
 class SetExpansion:
     def __init__(
         self,
-        centres: object,
+        centres: Sets,
         sigma: float,
         coefficients: Floats,
         intercepts: Floats,
@@ -89,7 +89,7 @@ class SetExpansion:
         threads: int,
         /,
     ) -> None: ...
-    def predict(self, z: object, unpenalised: Floats, threads: int, /) -> Floats: ...
+    def predict(self, z: Sets, unpenalised: Floats, threads: int, /) -> Floats: ...
 
 @final
 class Data:
