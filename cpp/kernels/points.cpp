@@ -11,11 +11,6 @@ namespace {
 
 static_assert(kTileAlignment % kPanel == 0);
 
-/// A difference needs a register of its own. AVX2 has none left beside a whole tile, and a sum that
-/// is kept in memory halves the speed.
-template <class T>
-constexpr int kDifferenceCols = kLanes == 4 && !kIsExtended<T> ? 3 : kTileCols;
-
 KRR_INLINE void add_term(Vec& sum, Vec term) { sum += term; }
 KRR_INLINE void add_term(Twofold<Vec>& sum, Twofold<Vec> term) {
   const auto total = two_sum(sum.hi, term.hi);
@@ -47,14 +42,25 @@ void sum_tiles(Panels a, Panels b, const T* weights, View<T> out, bool add) {
   const Index features = a.features;
   const Index depth = ceil_div(features, ceil_div(features, kDepth<T>));
   for (Index k = 0; k < features; k += depth) {
-    for_col_tiles<kDifferenceCols<T>>(out.cols, [&](auto width, Index j) {
-      const View<double> right = b.panel(j).col_range(k, depth);
-      for_row_tiles<T, width>(0, out.rows, [&](auto shape, Index i) {
-        distance_tile<T, typename decltype(shape)::type, L1, Weighted>(
-            a.panel(i).col_range(k, depth), right, Weighted ? weights + k : nullptr,
-            out.block(i, j, kPanel, width), add || k > 0);
-      });
-    });
+    const auto run = [&]<class Shape>(std::type_identity<Shape>, Index i, Index j, Index cols) {
+      distance_tile<T, Shape, L1, Weighted>(
+          a.panel(i).col_range(k, depth), b.panel(j).col_range(k, depth),
+          Weighted ? weights + k : nullptr, out.block(i, j, kPanel, cols), add || k > 0);
+    };
+    // With sixteen registers, the usual tile leaves none for the difference, and runs at half
+    // speed.
+    const Index flat = kLanes == 4 && !kIsExtended<T> ? out.cols - out.cols % kPanel : 0;
+    if constexpr (kLanes == 4 && !kIsExtended<T>) {
+      for (Index j = 0; j < flat; j += kPanel) {
+        for (Index i = 0; i < out.rows; i += kLanes) {
+          run(std::type_identity<Tile<T, 1, kPanel>>{}, i, j, kPanel);
+        }
+      }
+    }
+    const auto strip = [&](auto width, Index j) {
+      for_row_tiles<T, width>(0, out.rows, [&](auto shape, Index i) { run(shape, i, j, width); });
+    };
+    for_col_tiles(out.cols, strip, flat);
   }
 }
 
