@@ -84,8 +84,11 @@ void Training<T>::tile(double sigma, Index i, Index j, View<T> out) const {
 }
 
 template <class T>
-void Training<T>::assemble(double sigma, View<T> out) const {
-  const auto fill = [&](Index i, Index j, View<T> place) { tile(sigma, i, j, place); };
+void Training<T>::assemble(double sigma, View<T> out, Index first) const {
+  const auto fill = [&](Index i, Index j, View<T> place) {
+    const Index skipped = std::max<Index>(first - first % kTileAlignment - i, 0);
+    if (skipped < place.rows) tile(sigma, i + skipped, j, place.row_range(skipped, place.rows));
+  };
   fill_lower<T>(out, fill, data.traits().tile_rows);
 }
 

@@ -22,6 +22,8 @@ def _as_members(rows: Iterable[ArrayLike]) -> list[Floats]:
             raise ValueError(
                 f"rows[{i}] must have the shape (members, features), not {array.shape}"
             )
+        if not array.shape[1]:
+            raise ValueError(f"rows[{i}] has no features")
         if arrays and array.shape[1] != arrays[0].shape[1]:
             raise ValueError(
                 f"the sets have unequal widths: rows[{i}] has {array.shape[1]} features, but "
@@ -96,6 +98,9 @@ class Sets:
         """Takes over arrays that are checked already."""
         return object.__new__(cls)._hold(members, kinds, sizes)
 
+    def __reduce__(self) -> Any:
+        return self._of, (self.members, self.kinds, self.sizes)
+
     @property
     def sizes(self) -> Indices:
         """The number of members of each set."""
@@ -110,7 +115,7 @@ class Sets:
         return len(self.starts) - 1
 
     @overload
-    def __getitem__(self, key: int | np.integer) -> Floats: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, key: int | np.integer) -> Floats: ...
     @overload
     def __getitem__(self, key: slice | ArrayLike) -> Self: ...
     def __getitem__(self, key: Any) -> Floats | Self:
@@ -149,9 +154,18 @@ class Sets:
         )
 
 
+def refuse_unwrapped(values: object, name: str) -> None:
+    """A list of matrices was surely meant as sets."""
+    if isinstance(values, list | tuple) and values and getattr(values[0], "ndim", 0) == 2:
+        raise ValueError(
+            f"{name} is a list of matrices: for sums over their rows, pass Sets({name})"
+        )
+
+
 def as_inputs(values: ArrayLike, name: str) -> Any:
     """`Sets`, or a finite matrix with one row per point."""
     if not isinstance(values, Sets):
+        refuse_unwrapped(values, name)
         return as_rows(values, name)
     if not len(values):
         raise ValueError(f"{name} is empty: it has no sets")
