@@ -59,12 +59,6 @@ def read(tmp_path):
     return read
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
-    for name, value in {"TOP_CHARACTERS": 256, "BLOCK_CHARACTERS": 2000, "BLOCK_LINES": 1}.items():
-        monkeypatch.setattr(_text, name, value)
-
-
 CLEAN = "a,b,E\n" + body()
 SPELLINGS = {
     "csv": CLEAN,
@@ -111,6 +105,8 @@ SPELLINGS = {
     "away from the corner": ",,,\n,Energies,,\n,a,b,E\n" + re.sub("(?m)^(?=.)", ",", body()),
     "an empty column": "a,,b,,E\n" + body(",,"),
     "remarks beside the table": "a,b,E,,\n" + noted({3: ",mean", 4: ",0.25"}),
+    "a title on two lines": '"Run\n12",,\n' + CLEAN,
+    "a quote in the title": 'The "first" run, 5" wide\n' + CLEAN,
     "units as dashes": "a,b,E\n-,-,-\n" + body(),
     "a sentence below the header": "# a b E\n# E in eV\n" + body(" "),
     "two files in one": "a,b,E\n" + body(values=VALUES[:9]) + "a,b,E\n" + body(values=VALUES[9:]),
@@ -160,11 +156,12 @@ def test_any_floats_come_back_exactly(read, rows, marks, letter):
     st.text("0123456789" * 2 + '..,-−+eEdD_x "', max_size=6)
     | st.sampled_from(["True", "nan", "inf", "1e999", "0.5-101", "9" * 19, "9" * 30, "１", "1\0"]),
     st.sampled_from([";", "\t", " ", ","]),
-    st.sampled_from(["", "#", "x"]),
+    st.sampled_from(["", "#", "x", None]),
 )
 def test_pandas_and_the_slow_reading_agree(read, cell, delimiter, start):
     rows = [["id", "a", "E"], *[[f"r{k}", f"{k}.5", "7"] for k in range(12)]]
     rows[6] = [f"{start}r", cell, "7"]
+    rows = [row[start is None :] for row in rows]
 
     def outcome():
         try:
@@ -174,7 +171,7 @@ def test_pandas_and_the_slow_reading_agree(read, cell, delimiter, start):
 
     quick = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_text, "parse", lambda *_: None)
+        patch.setattr(_text.TextTable, "_parse", lambda *_, **__: {})
         assert quick == outcome()
 
 
@@ -185,7 +182,7 @@ def test_pandas_and_the_slow_reading_agree(read, cell, delimiter, start):
     ),
     st.sampled_from([",", ";", "\t"]),
 )
-def test_no_note_moves_a_row_or_its_line(read, small_blocks, notes, delimiter):
+def test_no_note_moves_a_row_or_its_line(read, notes, delimiter):
     quoted = {k: '"x{}"'.format(note.replace('"', '""')) for k, note in notes.items()}
     header = delimiter.join(["a", "b", "E", "note\n"])
     data = read(header + noted(dict.fromkeys(range(300), "") | quoted, delimiter), keep=["note"])
@@ -235,7 +232,8 @@ def test_a_total_stops_the_reading_until_the_last_line_is_given(read):
         read(None, "energy", **file)
     assert len(read(None, "energy", {"last_line": 15}, **file).y) == 14
     assert len(read(None, "energy", {"last_line": 16}, **file).y) == 15
-    assert len(read("kind,a,E\ntotal,1.5,2\npart,4,5\ntotal,7,1\n", ignore=["kind"]).y) == 3
+    with pytest.raises(ValueError, match=r"row 2 \(line 3\) looks like a total.*--last-line 5"):
+        read("kind,a,E\npart,1.5,2\ntotal,1.5,2\npart,4,5\ntotal,4,5\n", ignore=["kind"])
 
 
 @pytest.mark.parametrize("delimiter", [",", " "])
@@ -253,7 +251,7 @@ def test_text_in_a_comma_file_does_not_divide_it(read, note):
 
 def test_a_lone_comma_is_no_decimal_mark(read):
     assert read("a,E\n3,4\n", features=["1"]).x.item() == 3
-    with pytest.raises(ValueError, match=r"row 3 \(line 3\) should have 1 cells, but has 2"):
+    with pytest.raises(ValueError, match=r"row 3 \(line 3\) goes on after column 1"):
         _text.TextTable(io.StringIO("1\n2\n3,4\n"), [], TextOptions()).read([[0]], [])
 
 
@@ -358,29 +356,29 @@ BAD = {
     "a,b,E\nwater,2,3\nice,5,6\n": r"row 1 \(line 2\), column 'a': 'water' is not a number",
     "a,b,E\n1.5 eV,2,3\n4,5,6\n7,8,9\n": r"row 1 \(line 2\), column 'a'",
     "a,b,E\n1.5,2,3\n4,1_000,6\n": r"row 2 \(line 3\), column 'b'",
-    "a b E\n1.5 2\n4 5 6\n7 8 9\n": r"row 1 \(line 2\) .* ends before column 'E'",
-    "a,b,E\n1.5,2,3\n4,5,6,0\n7,8,9\n1,1,1\n": r"row 2 \(line 3\) .* after column 'E'",
-    "a,b,E\n1,5,2,5,3,5\n4,5,5,5,6,5\n": r"row 1 \(line 2\) should have 3 cells, but has 6",
+    "a b E\n1.5 2\n4 5 6\n7 8 9\n": r"row 1 \(line 2\) ends before column 'E'",
+    "a,b,E\n1.5,2,3\n4,5,6,0\n7,8,9\n1,1,1\n": r"row 2 \(line 3\) goes on after column 'E'",
+    "a,b,E\n1,5,2,5,3,5\n4,5,5,5,6,5\n": "line 1 may be the header.* the 6 cells of line 2",
     "a;b;E\n1,5;2;3\n4;1.234;6\n": r"row 2 \(line 3\), column 'b': '1.234' has '.'",
     "a;b;E\n1,5;2;3\n4;1.234,5;6\n": "thousands separators",
     "a\tb\tE\n1,234\t2\t3\n4\t5,678\t6\n": r"row 1 \(line 2\), column 'a'.*--decimal-comma",
-    "# a b E\n# E a b\n1.5 2 3\n": "line 1 or line 2 may be the header",
-    "# E data\n1.5 2 3\n": r"row 1 \(line 2\) should have 2 cells",
-    "# E versus time\n1.5 2 3\n": "line 1 may be the header, but it reads like a title",
-    "# E = low\n1.5 2 3\n": "reads like a title: pass --skip-lines 0 --header",
-    "E,,\n1.5,2,3\n": "reads like a title",
+    "# a b E\n# E a b\n1.5 2 3\n": "line 1 may be the header.* For line 2, skip 1",
+    "# E data\n1.5 2 3\n": "line 1 may be the header.* the 3 cells of line 2",
+    "# E versus time\n1.5 2 3\n": "line 1 may be the header.* does not plainly name",
+    "# E = low\n1.5 2 3\n": "if so, pass --skip-lines 0 --header",
+    "E,,\n1.5,2,3\n": "does not plainly name",
     "# E (eV) t (s)\n1.5 2 3 4\n": "no header was found",
-    "T,E,p\ne,-,bar\n1.5,2,3\n": "line 1 or line 2 may be the header",
-    "name,b,E\nwater,1.5,2,3\n": "--header if it names all columns but the first",
+    "T,E,p\ne,-,bar\n1.5,2,3\n": "line 1 may be the header.* For line 2",
+    "name,b,E\nwater,1.5,2,3\n": "--header. It does not plainly name the 4 cells",
     "step,b,E\n1,1.5,2,3\n2,4,5,6\n": "line 1 may be the header",
-    "E\n1,5\n2,5\n": "line 1 names one column, but commas divide the rows: pass --decimal-comma",
-    "a,E,b,c\n1.5,2,3\n4,5,6\n": "ends before column 'c'",
-    "1 2 3\na b E\n1.5 2 3\n": "line 1 above it may be a row: pass --skip-lines 1 --header",
+    "E\n1,5\n2,5\n": "line 1 may be the header.* --decimal-comma",
+    "a,E,b,c\n1.5,2,3\n4,5,6\n": "does not plainly name the 3 cells",
+    "1 2 3\na b E\n1.5 2 3\n": "line 2 may be the header: if so, pass --skip-lines 1 --header",
     '@ s2 legend "E"\n1.5 2 3\n': "legends do not name one column each",
-    "a b E\n1.5 2 3\nLoop time\na b E\n4 5 6\n": "line 3.* --last-line 2 or --skip-lines 3",
+    "a b E\n1.5 2 3\nLoop time\na b E\n4 5 6\n": "line 3.* --last-line 2 and --skip-lines",
     "a b E\n1.5 2 3\n4 5 6\n7\n": r"row 3 \(line 4\).*--last-line 3",
     "a,b,E\n1.5,2,3\n4,5,6\n7 eV,8 K,9 s\n": r"row 3 \(line 4\), column 'a'",
-    'a,E,id\n1.5,2,"\n4,5,"\n7,8,x\n': "a quote on line 2 runs on to line 3",
+    'a,E,id\n1.5,2,"\n4,5,"\n7,8,x\n': "a quote on line 2 runs on over what may be rows",
     "id,a,E\nx,1.5,2\n#2,4,5\ny,7,8\n": "line 3 may be a comment.*--no-comments",
     "id,a,E\n#1,1.5,2\n#2,4,5\n#3,7,8\n": "--no-comments",
     "id,a,E\nx,1.5,2\ny,4,5\nMean:,2.75,3.5\n": r"row 3 \(line 4\) looks like a total",
@@ -404,14 +402,14 @@ def test_a_fault_is_named(read, text):
         read(text)
 
 
-@pytest.mark.parametrize("first", ["n/a,2.5,3.5", "about 1,2.5,3.5", "1.5,2.5"])
+@pytest.mark.parametrize("first", ["n/a,2.5,3.5", "nan,nan,nan", "about 1,2.5,3.5", "1.5,2.5"])
 def test_a_damaged_first_row_is_neither_header_nor_title(read, first):
     with pytest.raises(ValueError, match=r"row 1 \(line 1\)"):
         read(f"{first}\n{body()}", "3")
 
 
 @pytest.mark.parametrize("last", ["1;x;3", "1;2", "1;2;3;0", "1;2.5;3", "1;inf;3"])
-def test_a_fault_far_down_is_found_on_its_line(read, small_blocks, last):
+def test_a_fault_far_down_is_found_on_its_line(read, last):
     with pytest.raises(ValueError, match=r"row 301 \(line 303\)"):
         read(f"a;b;E\n{body(';', comma)}\n{last}\n")
 
@@ -424,7 +422,7 @@ def test_a_late_decimal_comma_is_read(read):
 def test_options_settle_an_ambiguous_file(read):
     assert read("a\tE\n1,234\t2\n", options={"decimal_comma": True}).x.item() == 1.234
     counted = "0,1,2\n" + body()
-    with pytest.raises(ValueError, match="--header or --no-header"):
+    with pytest.raises(ValueError, match="If it is a row, pass --no-header"):
         read(counted, "-1")
     assert len(read(counted, "-1", {"header": True}).x) == 300
     assert len(read(counted, "-1", {"header": False}).x) == 301
@@ -473,16 +471,15 @@ def test_groups_are_text_and_weights_are_checked(read):
         read(text.replace('"1e, x"', ""), groups="g", weight="w")
 
 
-def test_a_large_file_needs_little_more_memory_than_its_numbers(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(_text, "BLOCK_CHARACTERS", 2**14)
-    (tmp_path / "data.txt").write_text("a,b,E\n" + body() * 150)
+def test_a_large_file_needs_little_more_memory_than_pandas_columns_and_its_rows(read, tmp_path):
+    (tmp_path / "data.txt").write_text("a,b,E\n" + body() * 300)
     read(CLEAN, name="imports.txt")
     tracemalloc.start()
     data = read(None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    np.testing.assert_array_equal(np.c_[data.x, data.y], np.tile(VALUES, (150, 1)))
-    assert peak < 1.5 * 150 * VALUES.nbytes
+    np.testing.assert_array_equal(np.c_[data.x, data.y], np.tile(VALUES, (300, 1)))
+    assert peak < 2.5 * 300 * VALUES.nbytes
 
 
 def test_numpy_files(read, tmp_path, capsys):
@@ -500,7 +497,7 @@ def test_numpy_files(read, tmp_path, capsys):
 def test_faults_in_numpy_files(read, tmp_path):
     x, y = VALUES[:, :2], VALUES[:, 2]
     faults = {
-        "row 6, column 'E': nan": {"X": x, "E": np.where(np.arange(300) == 5, np.nan, y)},
+        "row 6, column 'E': 'nan'": {"X": x, "E": np.where(np.arange(300) == 5, np.nan, y)},
         "row 1, column 'a'.* not a real number": {"a": y * 1j, "E": y},
         "choose with --features": {"X": x, "Z": x, "E": y},
         "plain arrays": {"X": x.astype(object), "E": y},

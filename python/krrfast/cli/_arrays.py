@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._base.checks import LARGEST, Floats
+from .._base.checks import Floats
 from ._table import Columns, Table, fold, listing, shorten
 
 
@@ -76,28 +76,10 @@ class ArrayTable(Table):
         self, numbers: Sequence[Columns], texts: Columns
     ) -> tuple[list[Floats], list[list[str]]]:
         if text := [k for k in chain(*numbers) if self._columns[k].dtype.kind not in "biuf"]:
-            raise ValueError(
-                f"row 1, {self.describe(text[0])}: {shorten(self.peek(text[0])[0])} is not a real "
-                f"number. {self.ignoring(text)}"
-            )
-        matrices = [np.empty((self._rows, len(columns))) for columns in numbers]
-        for matrix, columns in zip(matrices, numbers, strict=True):
-            self._copy(columns, matrix)
+            cause = f"is not a real number. {self.ignoring(text)}"
+            raise self.fault(0, text[0], self.peek(text[0])[0], cause)
+        matrices = [self.gather(self._columns, columns, self._rows) for columns in numbers]
         return matrices, [self._columns[column].astype(str).tolist() for column in texts]
 
     def peek(self, column: int) -> list[str]:
         return [str(value) for value in self._columns[column][:200]]
-
-    def _copy(self, columns: Columns, matrix: Floats) -> None:
-        """In blocks of rows, which stay in the cache while their columns are visited."""
-        step = max(2**18 // max(len(columns), 1), 1024)
-        for start in range(0, self._rows, step):
-            block = matrix[start : start + step]
-            for k, column in enumerate(columns):
-                block[:, k] = self._columns[column][start : start + step]
-            if not (fine := np.abs(block) <= LARGEST).all():
-                row, k = np.argwhere(~fine)[0]
-                raise ValueError(
-                    f"row {start + row + 1}, {self.describe(columns[k])}: {block[row, k]} is "
-                    f"missing, or lies beyond ±{LARGEST:g}"
-                )

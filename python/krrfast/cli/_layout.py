@@ -1,241 +1,182 @@
-"""Finds a text table's delimiter, names and first row from the top of the file."""
+"""Finds the table in a text: its delimiter, its names and the lines that are its rows."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator
+from itertools import chain, filterfalse, takewhile
 
 from ._cells import DELIMITERS, filled, is_missing, is_number, is_value, split
 from ._sources import Line, TextOptions
-from ._table import fold, shorten
+from ._table import fold, listing, shorten
 
-# This many consecutive lines show what a row looks like.
-TYPICAL_LINES = 9
+# The top of a file is this many lines, or fewer long ones. Nine in a row show what a row is like.
+TOP_LINES, LONG_LINE, TYPICAL_LINES = 400, 2**10, 9
 
 _COMMENT_SIGN = re.compile(r'^(\s*"?)(?:#!\s*FIELDS|#+|[!%]+\s)')
-_LEGEND = re.compile(r'@\s*(?:xaxis\s+label|s(\d+)\s+legend|legend\s+string\s+(\d+))\s+"(.*)"')
-_LABEL = re.compile(r"(?i)[ijn]|id|idx|index|no\.?|nr\.?|row|step|frame|name|label")
+_LEGEND = re.compile(r'@\s*(?:xaxis\s+label|s(\d+)\s+legend)\s+"(.*)"')
 # Between two other words, one of these makes a sentence of a line.
 _PROSE = re.compile(r"(?i) (?:[-=:]|vs\.?|versus|against|and|by|for|from|in|is|of|the|with) ")
 
 
-def _share_of_numbers(line: Line) -> float:
-    words = re.findall(r'[^\s,;"]+', line.text[:1000])
-    return sum(bool(is_number(word)) for word in words) / len(words)
+def _typical(lines: list[Line]) -> list[str]:
+    """The stretch that is richest in numbers, as text may stand above and below the rows."""
+    words = (re.findall(r'[^\s,;"]+', line.text[:1000]) or [""] for line in lines)
+    shares = [100 * sum(map(bool, map(is_number, found))) // len(found) for found in words]
+    end = max(range(len(lines), -1, -1), key=lambda k: sum(shares[:k][-TYPICAL_LINES:]))
+    return [line.text for line in lines[:end][-TYPICAL_LINES:]]
 
 
-def _find_delimiter(lines: Sequence[str], decimal_comma: bool) -> str:
-    """The first that frees the numbers, and leaves none stuck to another cell."""
+def _misfits(text: str, delimiter: str) -> bool:
+    """Whether it frees no number, or leaves one stuck to another cell."""
+    cells = split(text[:1000], delimiter)
+    others = [cell for cell in cells if cell and not is_number(cell)]
+    pieces = (piece for cell in others for piece in re.split(r"\s*[,;\t]\s*", cell))
+    spaced = any(all(map(is_number, cell.split())) for cell in others)
+    return spaced or any(map(is_number, pieces)) or not any(map(is_number, cells))
 
-    def is_stuck(cell: str) -> bool:
-        pieces, words = re.split(r"\s*[,;\t]\s*", cell), cell.split()
-        return not is_number(cell) and (
-            any(map(is_number, pieces)) or (len(words) > 1 and all(map(is_number, words)))
-        )
 
-    def failures(delimiter: str) -> int:
-        rows = (split(line[:1000], delimiter) for line in lines)
-        return sum(any(map(is_stuck, cells)) or not any(map(is_number, cells)) for cells in rows)
-
-    text = "".join(lines)
-    unused = "," if decimal_comma and '"' not in text else ""
-    return min((d for d in DELIMITERS.values() if d in text + " " and d != unused), key=failures)
+def _doubt(line: Line, other: str) -> ValueError:
+    options = f"--skip-lines {line.number - 1} --header"
+    return ValueError(f"line {line.number} may be the header: if so, pass {options}. {other}")
 
 
 class Layout:
     """``wanted`` holds the names that will be asked for, which tell a header from a title.
 
-    A row has from ``least`` to ``most`` cells, and numbers in the ``numeric`` columns. The rows
-    start at line ``start``. ``names`` has an entry for each column, which is empty if it has none.
+    A row has from ``least`` to ``most`` cells, and numbers in the ``numeric`` columns. ``top`` has
+    the cells of the first sound ones. ``names`` is empty for a column that has none.
     """
 
-    least: int
-
-    def __init__(
-        self, plain: list[Line], comments: list[Line], wanted: Collection[str], options: TextOptions
-    ) -> None:
-        lines = sorted(plain + comments)
-        if len(plain) < 2 < len(comments) and re.match(r'"?#\w', lines[-1].text):
-            raise ValueError("there are only comments: if rows start with '#', pass --no-comments")
-        self._study_rows([k for k in plain if not options.header or k != lines[0]], options)
-        self._plain = plain
-        self._first = next((k for k in plain if self.is_row(self.cells(k))), plain[-1])
-        self.header = lines[0] if options.header else None
-        legends = [_LEGEND.match(line.text) for line in comments if options.header is None]
-        labels = {int(m[1] or m[2] or -1) + 1: m[3] for m in legends if m}
+    def __init__(self, lines: Iterator[Line], wanted: Collection[str], options: TextOptions):
+        head, size = list[Line](), 0
+        while size < TOP_LINES and (line := next(lines, None)):
+            head.append(line)
+            size += 0 if line.comment else 1 + min(len(line.text) // LONG_LINE, 20)
+        self._lines, self.notes = chain(head, lines), list[str]()
+        self.header = head[0] if options.header and head else None
+        plain = [line for line in head if not line.comment and line != self.header]
+        self._study(plain, options)
+        legends = [_LEGEND.match(line.text) for line in head if options.header is None]
+        labels = {int(match[1] or -1) + 1: match[2] for match in legends if match}
+        # With error bars, a curve has several columns.
+        if max(labels, default=0) > 1 and max(labels) != self._usual - 1:
+            raise ValueError("the legends do not name one column each: pass --no-header")
         if options.header is None and not labels:
             words = {fold(name) for name in wanted if not is_number(name)}
-            self._refuse_split_numbers(lines)
-            self.header = self._find_header(lines, set(comments), words)
+            self.header = self._find_header(head, words) or self._column_numbers()
+        unheaded = [labels.get(column, "") for column in range(self._usual)]
+        names = self._names(self.header) if self.header else unheaded
+        self.most, self.least = len(names), min(self.numeric[-1] + 1, len(names))
+        self.names = names[: max(len(filled(names)), self.least)]
+        below = (line for line in plain if not self.header or line > self.header)
+        starts = (line for line in below if options.header is not None or self.may_be_row(line))
+        self.start = next(starts, plain[-1])
+        self._note("above the rows", [k for k in plain if k < self.start and k != self.header])
 
-        below = [line for line in plain if not self.header or line > self.header]
-        starts = (k for k in below if options.header is not None or self.may_be_row(self.cells(k)))
-        self.start = next(starts, Line(lines[-1].number + 1, "")).number
-        self.skipped = [k for k in plain if k.number < self.start and k != self.header]
-        self.most = self._usual
-        self.names = [""] * max(len(filled(row)) for row in self._rows if len(row) == self._usual)
-        if self.header:
-            cells = self._names(self.header, forced=bool(options.header))
-            self.most = len(cells)
-            self.names = cells[: max(len(filled(cells)), self.least)]
-            # A row may leave out text at its end, if others show that this is what it lacks.
-            if all(len(self.cells(line)) < len(self.names) for line in below):
-                self.least = len(self.names)
-        if labels:
-            # With error bars, a curve has several columns.
-            last, spare = max(labels), len(self.names) - 1 - max(labels)
-            if spare < 0 or (spare and last > 1):
-                raise ValueError("the legends do not name one column each: pass --no-header")
-            self.names = [labels.get(column, "") for column in range(len(self.names))]
-        self.least = min(self.least, len(self.names))
+    def rows(self) -> list[Line]:
+        """Every line from the first row to the last, but for comments and repeats of the header."""
+        rows, others, header = list[Line](), list[Line](), self.header and self.header.text
+        for line in self._lines:
+            if line.comment and re.match(r'"?#\d', line.text) and self.is_row(line):
+                raise ValueError(f"line {line.number} may be a comment or a row: see --no-comments")
+            parts = line.text.replace('"', "").split("\n") if "\n" in line.text else ()
+            if parts and sum(self.is_row(line._replace(text=part)) for part in parts) > 1:
+                raise ValueError(f"a quote on line {line.number} runs on over what may be rows")
+            if line >= self.start:
+                (others if line.comment or line.text == header else rows).append(line)
+        end = next(k for k in range(len(rows), -1, -1) if not k or self.is_row(rows[k - 1]))
+        end += len(list(takewhile(self.may_be_row, rows[end:])))
+        self._note("as comments or repeats of the header", others)
+        self._note("below the rows", rows[end:])
+        return rows[:end]
 
-    def _study_rows(self, plain: list[Line], options: TextOptions) -> None:
-        """From the lines that are richest in numbers, as text may stand above and below them."""
-        shares = list(map(_share_of_numbers, plain))
-        end = max(
-            range(len(plain) + 1),
-            key=lambda k: (round(sum(shares[max(k - TYPICAL_LINES, 0) : k]), 6), k),
-        )
-        self._typical = typical = [line.text for line in plain[:end][-TYPICAL_LINES:]]
-        given = DELIMITERS.get(options.delimiter or "")
-        self.delimiter = given or _find_delimiter(typical, options.decimal_comma)
+    def _note(self, where: str, lines: list[Line]) -> None:
+        if lines:
+            numbers, first = listing([str(k.number) for k in lines]), lines[0].text.strip()
+            self.notes.append(f"skipped {where}: line {numbers}, starting with {shorten(first)}")
+
+    def _study(self, plain: list[Line], options: TextOptions) -> None:
+        text = "".join(typical := _typical(plain))
+        unused = "," if options.decimal_comma and '"' not in text else ""
+        usable = (sign for sign in DELIMITERS.values() if sign in text + " " and sign != unused)
+        best = min(usable, key=lambda sign: sum(_misfits(text, sign) for text in typical))
+        self.delimiter = DELIMITERS.get(options.delimiter or "", best)
         rows = [split(text, self.delimiter) for text in reversed(typical)]
         places = [tuple(k for k, cell in enumerate(row) if is_number(cell)) for row in rows]
         if not (counts := Counter(filter(None, places))):
-            last = f": line {plain[-1].number} is {shorten(plain[-1].text)}" if plain else ""
-            raise ValueError(f"there are no rows of numbers{last}")
+            raise ValueError("the file is empty, or has no rows of numbers: see --no-comments")
         self.numeric = max(counts, key=lambda columns: (counts[columns], len(columns)))
-        self._rows = [row for row, at in zip(rows, places, strict=True) if at == self.numeric]
-        self._usual = Counter(map(len, self._rows)).most_common(1)[0][0]
-        self.least = self.numeric[-1] + 1
+        self.top = {line: self.cells(line) for line in plain if self.is_row(line)}
+        self._usual = Counter(map(len, self.top.values())).most_common(1)[0][0]
 
     def cells(self, line: Line) -> list[str]:
         return split(line.text, self.delimiter)
 
-    def is_row(self, cells: list[str]) -> bool:
+    def is_row(self, line: Line) -> bool:
         """Whether there are numbers, or gaps between them, wherever the rows have numbers."""
-        values = [cells[k] for k in self.numeric if k < len(cells)]
-        return (
-            len(values) == len(self.numeric)
-            and all(is_number(cell) or is_missing(cell) for cell in values)
-            and any(map(is_number, values))
-        )
+        cells = self.cells(line)
+        values = [cells[k] for k in self.numeric] if len(cells) > self.numeric[-1] else []
+        return any(map(is_number, values)) and all(is_number(v) or is_missing(v) for v in values)
 
-    def may_be_row(self, cells: list[str]) -> bool:
+    def may_be_row(self, line: Line) -> bool:
         """A damaged row must be reported, and never be skipped as a title, units or a footer."""
-        values = (bool(is_value(cells[k])) for k in self.numeric if k < len(cells))
-        if len(cells) == self._usual:
-            return any(values)
-        return 2 * sum(values) >= max(min(len(self.numeric), len(cells)), 1)
+        cells = self.cells(line)
+        values = [bool(is_value(cells[k])) for k in self.numeric if k < len(cells)]
+        return any(values) and (len(cells) == self._usual or 2 * sum(values) >= len(values))
 
-    def _names(self, line: Line, forced: bool = False) -> list[str]:
-        """A header that was typed as one string need not be divided as the rows are."""
+    def _names(self, line: Line) -> list[str]:
+        """The first reading that fits. A typed header need not be divided as the rows are: it may
+        be "x, E", "x (bohr) E (eV)", "bond length  energy" or "Columns: x E".
+        """
         text = _COMMENT_SIGN.sub(r"\1", line.text)
-        cells = split(text, self.delimiter)
-        if self.delimiter == " " or len(cells) < 2:
-            words = re.split(r"\s+(?![\s(\[])", text.strip())  # x (bohr) E (hartree)
-            readings = [
-                split(text, ","),
-                split(text, " ") if '"' in text else words,
-                re.split(r"\s{2,}", text.strip()),  # bond length  total energy
-                split(text.partition(": ")[2], " "),  # Columns: x E
-            ]
-            cells = next((names for names in readings if len(names) == self._usual), readings[1])
-        elif text != line.text and not cells[0] and len(cells) == self._usual + 1:
-            return cells[1:]
-        # R names no column of row names, and a "#" over row numbers is taken for a comment sign.
-        named = len(filled(cells))
-        if named == len(filled(self._rows[0])) - 1 and len(cells) < self._usual:
-            labels = [row[0] for row in self._rows]
-            steps = {int(label) + k for k, label in enumerate(labels) if label.isdecimal()}
-            counted = len(steps) == 1 and self.cells(self._first)[0] in ("0", "1")
-            quoted = text.count('"') == 2 * named and self._typical[-1].startswith('"')
-            if forced or ((counted or quoted) and not _LABEL.fullmatch(cells[0])):
-                return ["", *cells]
-        return cells
+        own = split(text, self.delimiter)
+        # "#" may fill a cell, or head the row numbers. R gives its row names no name.
+        signed, labels = text != line.text, [cells[0] for cells in self.top.values()]
+        counted = labels == [str(k + (labels[0] == "1")) for k in range(len(labels))]
+        readings = [own[1:] if signed and own[:1] == [""] and len(own) > self._usual else own]
+        if self.delimiter == " " or len(own) < 2:
+            own = split(text, " ") if '"' in text else re.split(r"\s+(?![\s(\[])", text.strip())
+            spaced, labelled = re.split(r"\s{2,}", text.strip()), text.partition(": ")[2].split()
+            readings = [split(text, ","), own, spaced, labelled]
+        if (signed and counted) or text.count('"') == 2 * len(filled(own)) or line == self.header:
+            readings += [["", *own]]
+        return next(filter(self._fits, readings), own)
 
-    @cached_property
-    def _lengths(self) -> set[int]:
-        return {len(cells) for cells in map(self.cells, self._plain) if self.is_row(cells)}
+    def _fits(self, names: list[str]) -> bool:
+        named = (width := len(filled(names))) > self.numeric[-1] or sum(map(bool, names)) > 1
+        rows = self.top.values()
+        return named and any(len(row) == len(names) or len(filled(row)) == width for row in rows)
 
-    def _is_sure(self, line: Line, names: list[str]) -> bool:
-        """Whether the line names each column, and is no sentence that happens to be as long."""
-        if self.delimiter != " " and self.delimiter in line.text:
-            several = len(filled(names)) >= self.least or sum(map(bool, names)) > 1
-            return len(names) >= self.least and several
-        sentence = names == line.text.split()[-len(names) :] and _PROSE.search(" ".join(names))
-        return (len(names) == self._usual or len(names) in self._lengths) and not sentence
-
-    def _find_header(self, lines: list[Line], comments: set[Line], words: set[str]) -> Line | None:
+    def _find_header(self, lines: list[Line], words: set[str]) -> Line | None:
         """The line with most of the wanted names, or else the nearest that names each column."""
-        ranked, doubts, places, first = [], [], {}, self._first
-        for line in lines:
-            if line >= first and (not words or self.may_be_row(self.cells(line))):
-                continue
+        first, places, ranks = min(self.top), {}, {}
+        for line in (line for line in lines if line < first or not self.may_be_row(line)):
             names = self._names(line)
             places[line] = {fold(name): k for k, name in enumerate(names) if fold(name) in words}
-            wordy = not any(map(is_number, names)) and any(map(str.isalpha, "".join(names)))
-            if line >= first or not self._is_sure(line, names):
-                doubts.append((len(places[line]), -line.number, len(names)))
-            elif places[line] or wordy:
+            heads = "".join(filterfalse(is_missing, names[self.numeric[0] :]))
+            wordy = not any(map(is_number, names)) and any(map(str.isalpha, heads))
+            prose = names == line.text.split()[-len(names) :] and _PROSE.search(" ".join(names))
+            if line < first and self._fits(names) and not prose and (places[line] or wordy):
                 alike, whole = self.delimiter in line.text + " ", all(filled(names)[1:])
-                wide = len(filled(names)) >= self.least
-                rank = (len(places[line]), wide, alike, whole, line not in comments)
-                ranked.append((rank, line))
-        if max(doubts, default=(0,))[0] and not any(places[line] for _, line in ranked):
-            _, number, count = max(doubts)
-            raise self._doubt(-number, count, first)
-        if not ranked:
-            return self._numbered_header(first)
-        rank, best = max(ranked)
-        # A title stands above its header, but units or a comment may stand on either side.
-        for other in (line for other_rank, line in ranked if other_rank == rank):
-            if places[other] != places[best] and (self.delimiter != " " or best in comments):
-                raise ValueError(
-                    f"line {other.number} or line {best.number} may be the header: pass "
-                    f"--skip-lines {other.number - 1} --header for the first, "
-                    f"or --skip-lines {best.number - 1} --header"
-                )
+                ranks[line] = (len(places[line]), alike, whole, not line.comment)
+        best = max(reversed(ranks), key=ranks.__getitem__, default=None)
+        for line in filter(places.get, reversed(places)):
+            if not best or not places[best]:
+                cause = f"It does not plainly name the {self._usual} cells of line {first.number}"
+                raise _doubt(line, f"{cause}: see --decimal-comma, or choose columns by number")
+            # A title stands above its header, but units or a comment may stand on either side.
+            rival = ranks.get(line) == ranks[best] and places[line] != places[best]
+            if rival and (self.delimiter != " " or best.comment):
+                raise _doubt(line, f"For line {best.number}, skip {best.number - 1} lines")
         return best
 
-    def _refuse_split_numbers(self, lines: list[Line]) -> None:
-        """One name above rows such as 1,5 may head a single column."""
-        above = [line for line in lines if line < self._first][-1:]
-        if (
-            self.delimiter == ","
-            and any(
-                re.fullmatch(r"[^\s,]+(?: [(\[][^,]*)?", line.text.lstrip("# ")) for line in above
-            )
-            and all(re.fullmatch(r"-?\d+,\d+", ",".join(row)) for row in self._rows)
-        ):
-            raise ValueError(
-                f"line {above[0].number} names one column, but commas divide the rows: pass "
-                f"--decimal-comma, or --skip-lines {above[0].number} if there are two"
-            )
-
-    def _doubt(self, number: int, count: int, first: Line) -> ValueError:
-        cause, case = "it reads like a title", "it is"
-        if number > first.number:
-            cause = f"line {first.number} above it may be a row"
-        elif count != self._usual:
-            cause = (
-                f"then row 1 (line {first.number}) should have {count} cells, but has {self._usual}"
-            )
-            case = "it names all columns but the first" if count == self._usual - 1 else case
-        return ValueError(
-            f"line {number} may be the header, but {cause}: pass --skip-lines {number - 1} "
-            f"--header if {case}, or choose the columns by number"
-        )
-
-    def _numbered_header(self, first: Line) -> Line | None:
+    def _column_numbers(self) -> Line | None:
         """pandas names bare columns 0, 1, 2, …, which stands out above rows of fractions."""
-        cells = self.cells(first)
+        first, cells = min(self.top.items())
         numbers = cells if cells[0] else cells[1:]
-        whole = all(cell.lstrip("-").isdecimal() for row in self._rows for cell in row)
-        if len(cells) < 2 or whole or numbers != [str(k) for k in range(len(numbers))]:
+        whole = all(cell.lstrip("-").isdecimal() for row in self.top.values() for cell in row)
+        if len(cells) < 2 or whole or numbers != list(map(str, range(len(numbers)))):
             return None
         if cells[0]:
-            raise ValueError(
-                f"line {first.number} may be column numbers or data: pass --header or --no-header"
-            )
+            raise _doubt(first, "If it is a row, pass --no-header")
         return first

@@ -1,7 +1,9 @@
 """Opens a file as a table, by its suffix."""
 
 import csv
+import lzma
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +11,7 @@ from pathlib import Path
 
 from ._arrays import ArrayTable
 from ._output import report
-from ._sources import DAMAGE, WORKBOOKS, TextOptions, open_sheet, open_text
+from ._sources import WORKBOOKS, TextOptions, open_sheet, open_text
 from ._table import Table
 from ._text import TextTable
 
@@ -24,17 +26,20 @@ def open_table(path: str, wanted: Sequence[str], options: TextOptions) -> Iterat
         if suffix in (".npy", ".npz"):
             yield (table := ArrayTable(Path(path), wanted))
         elif suffix in WORKBOOKS:
-            sheet = open_sheet(path, wanted, options.sheet)
+            sheet = open_sheet(path, options.sheet)
             yield (table := TextTable(sheet, wanted, replace(options, delimiter="comma")))
         else:
+            # A pipe or a descriptor can be read only once.
+            again = path != "-" and not path.startswith("/dev/") and Path(path).is_file()
             with open_text(path, options.encoding) as file:
-                yield (table := TextTable(file, wanted, options))
+                whole = str(Path(path).absolute()) if again else None
+                yield (table := TextTable(file, wanted, options, whole))
     except UnicodeError:
         raise ValueError(
             f"{label}: this is not {options.encoding.removesuffix('-sig')} text. Save it as CSV "
             "in UTF-8, or pass --encoding, such as cp1252 or utf-16"
         ) from None
-    except (ValueError, csv.Error, *DAMAGE) as error:
+    except (ValueError, csv.Error, EOFError, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"{label}: {error}") from None
     except OSError as error:
         if error.filename is not None:

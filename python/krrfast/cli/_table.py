@@ -3,16 +3,18 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from array import array
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from .._base.checks import Floats
+import numpy as np
+
+from .._base.checks import LARGEST, Floats
 from ._cells import to_number
 
 Columns: TypeAlias = list[int]
+
+MISSING = "is a missing or non-finite value: fill it in or remove the row"
 
 
 def fold(name: str) -> str:
@@ -29,26 +31,6 @@ def listing(items: Sequence[str]) -> str:
     return ", ".join(items if len(items) <= 8 else [*items[:5], "...", items[-1]])
 
 
-class LineNumbers(Sequence[int]):
-    """The line of each row. Rows on consecutive lines take no memory."""
-
-    def __init__(self) -> None:
-        self._runs: list[Sequence[int]] = []
-        self._starts = [0]
-
-    def extend(self, lines: Sequence[int]) -> None:
-        self._runs.append(lines if isinstance(lines, range) else array("q", lines))
-        self._starts.append(len(self) + len(lines))
-
-    def __len__(self) -> int:
-        return self._starts[-1]
-
-    def __getitem__(self, row: Any) -> Any:
-        row = range(len(self))[row]
-        run = bisect_right(self._starts, row) - 1
-        return self._runs[run][row - self._starts[run]]
-
-
 class Table(ABC):
     """Columns count from 0 here, and from 1 for the user.
 
@@ -62,7 +44,7 @@ class Table(ABC):
         self.named = any(names)
         self.arrays = arrays or {}
         self.notes: list[str] = []
-        self.lines = LineNumbers()
+        self.lines: Sequence[int] = ()
         self._spellings: dict[str, list[tuple[str, Columns]]] = defaultdict(list)
         singles = [(self.name(k), [k]) for k in range(len(names))]
         for name, columns in [*singles, *self.arrays.items()]:
@@ -78,12 +60,28 @@ class Table(ABC):
     def peek(self, column: int) -> Iterable[str]:
         """The first cells of a column, before it is read."""
 
+    def gather(self, arrays: Any, columns: Columns, rows: int) -> Floats:
+        """Those of ``arrays`` side by side, copied in blocks of rows that stay in the cache."""
+        matrix, step = np.empty((rows, len(columns))), max(2**16 // max(len(columns), 1), 1024)
+        for start in range(0, rows, step):
+            block = matrix[start : start + step]
+            for k, column in enumerate(columns):
+                block[:, k] = arrays[column][start : start + step]
+            if not -LARGEST <= block.min(initial=0) <= block.max(initial=0) <= LARGEST:
+                row, k = np.argwhere(~(np.abs(block) <= LARGEST))[0]
+                cause = f"lies beyond ±{LARGEST:g}" if np.isfinite(block[row, k]) else MISSING
+                raise self.fault(start + row, columns[k], str(block[row, k]), cause)
+        return matrix
+
     def number(self, cell: str) -> float | None:
         """The value of a cell that was read as text."""
         return to_number(cell)
 
     def place(self, row: int) -> str:
         return f"row {row + 1}" + (f" (line {self.lines[row]})" if self.lines else "")
+
+    def fault(self, row: int, column: int, cell: str, cause: str) -> ValueError:
+        return ValueError(f"{self.place(row)}, {self.describe(column)}: {shorten(cell)} {cause}")
 
     def ignoring(self, columns: Columns) -> str:
         """The remedy for all the columns that hold no numbers."""
