@@ -249,6 +249,11 @@ def test_text_in_a_comma_file_does_not_divide_it(read, note):
     assert (data.x.tolist(), data.y.tolist()) == ([[1], [3]], [2, 4])
 
 
+def test_a_name_and_a_note_on_two_lines_among_decimal_commas(read):
+    data = read('a;"E\n(eV)";note\r\n1,5;2,5;"one\ntwo"\r\n3,5;4;\r\n', "e (ev)", ignore=["note"])
+    assert (data.x.tolist(), data.y.tolist(), data.lines) == ([[1.5], [3.5]], [2.5, 4], [3, 5])
+
+
 def test_a_lone_comma_is_no_decimal_mark(read):
     assert read("a,E\n3,4\n", features=["1"]).x.item() == 3
     with pytest.raises(ValueError, match=r"row 3 \(line 3\) goes on after column 1"):

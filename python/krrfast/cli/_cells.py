@@ -1,6 +1,7 @@
 """One line of a text table: whether it is a comment, its cells, and the numbers in them."""
 
 import csv
+import io
 import re
 
 # A space stands for any run of white space.
@@ -36,8 +37,8 @@ def to_number(cell: str) -> float | None:
 def split(line: str, delimiter: str) -> list[str]:
     """The cells without their quotes and padding."""
     text = " ".join(line.split()) if delimiter == " " else line
-    cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    quoted = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in (next(quoted) if '"' in text else text.split(delimiter))]
 
 
 def filled(cells: list[str]) -> list[str]:

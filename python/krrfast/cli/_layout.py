@@ -20,7 +20,7 @@ _PROSE = re.compile(r"(?i) (?:[-=:]|vs\.?|versus|against|and|by|for|from|in|is|o
 
 def _typical(lines: list[Line]) -> list[str]:
     """The stretch that is richest in numbers, as text may stand above and below the rows."""
-    words = (re.findall(r'[^\s,;"]+', line.text[:1000]) or [""] for line in lines)
+    words = (re.findall(r'[^\s,;"]+', line.text[:200]) or [""] for line in lines)
     shares = [100 * sum(map(bool, map(is_number, found))) // len(found) for found in words]
     end = max(range(len(lines), -1, -1), key=lambda k: sum(shares[:k][-TYPICAL_LINES:]))
     return [line.text for line in lines[:end][-TYPICAL_LINES:]]
@@ -116,7 +116,7 @@ class Layout:
         """Whether there are numbers, or gaps between them, wherever the rows have numbers."""
         cells = self.cells(line)
         values = [cells[k] for k in self.numeric] if len(cells) > self.numeric[-1] else []
-        return any(map(is_number, values)) and all(is_number(v) or is_missing(v) for v in values)
+        return any(map(is_number, values)) and all(map(is_missing, filterfalse(is_number, values)))
 
     def may_be_row(self, line: Line) -> bool:
         """A damaged row must be reported, and never be skipped as a title, units or a footer."""
@@ -150,7 +150,7 @@ class Layout:
     def _find_header(self, lines: list[Line], words: set[str]) -> Line | None:
         """The line with most of the wanted names, or else the nearest that names each column."""
         first, places, ranks = min(self.top), {}, {}
-        for line in (line for line in lines if line < first or not self.may_be_row(line)):
+        for line in (line for line in lines if line not in self.top):
             names = self._names(line)
             places[line] = {fold(name): k for k, name in enumerate(names) if fold(name) in words}
             heads = "".join(filterfalse(is_missing, names[self.numeric[0] :]))
