@@ -113,11 +113,11 @@ class Exact:
         """At the other points; or, if there are none, of leaving each point or group out."""
         n, K, y = self.n, self.matrix(sigma), to_arb(columns(labels))
         size = n + intercept
-        A, rhs = to_arb(np.ones((size, size))), to_arb(np.zeros((size, y.shape[1])))
+        A, rhs = np.full((size, size), arb(1)), np.full((size, y.shape[1]), arb(0))
         A[-1, -1], A[:n, :n], rhs[:n] = arb(0), K[:n], y[:n]
         A[range(n), range(n)] += arb(lam) / to_arb(np.ones(n) if weights is None else weights[:n])
         if len(K) == n:
-            rhs = np.hstack([rhs, to_arb(np.eye(size))])
+            rhs = np.hstack([rhs, np.eye(size, dtype=int).astype(object)])
         solved = arb_mat(A.tolist()).solve(arb_mat(rhs.tolist()), algorithm="approx")
         solved = np.array(solved.tolist())
         if len(K) == n:

@@ -91,19 +91,18 @@ def test_a_float64_factor_is_refined_where_that_is_enough(rng, lam):
 
 
 @pytest.mark.parametrize("held_out", [0, 20])
-@pytest.mark.parametrize("noise", [0, 0.1])
-def test_the_low_rank_path_in_double_double(rng, held_out, noise):
-    X, y = smooth_problem(rng, 210 + held_out, 1, noise=noise)
+def test_the_low_rank_path_in_double_double(rng, held_out):
+    X, y = smooth_problem(rng, 210 + held_out, 1)
     X[1] = X[0]
-    lams, test = [1e-22, 1e-18, 1e-14], (X[210:], y[210:]) if held_out else None
-    scan = kf.sweep(X[:210], y[:210], [3], lams, test=test, fit_intercept=True)
-    assert set(scan.method.flat) == {"lowrank"}
+    labels, lams = np.c_[y, y + 0.1 * rng.normal(size=len(y))], [1e-22, 1e-18, 1e-14]
     exact = Exact(X, 210)
-    errors = [
-        pooled(exact.residuals(y, 3, lam, intercept=True), np.ones(held_out or 210), "mse")
-        for lam in lams
-    ]
-    assert promise_used(scan.error[0], errors, y).max() < 0.1
+    residuals = np.array([exact.residuals(labels, 3, lam, intercept=True) for lam in lams])
+    for y, by_lam in zip(labels.T, residuals.transpose(2, 0, 1), strict=True):
+        test = (X[210:], y[210:]) if held_out else None
+        scan = kf.sweep(X[:210], y[:210], [3], lams, test=test, fit_intercept=True)
+        assert set(scan.method.flat) == {"lowrank"}
+        errors = [pooled(r, np.ones(held_out or 210), "mse") for r in by_lam]
+        assert promise_used(scan.error[0], errors, y).max() < 0.1
 
 
 def test_well_conditioned_work_stays_in_float64(rng):

@@ -49,6 +49,7 @@ def test_targets_on_snyders_training_potentials(unseen):
     assert found.converged.all()
 
 
+@pytest.mark.usefixtures("shared_dft_choices")
 @pytest.mark.parametrize("seed", [2, 3])
 def test_targets_on_other_draws(unseen, seed):
     data = box(100, n_particles=1, seed=seed)

@@ -15,6 +15,7 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+@pytest.mark.usefixtures("shared_dft_choices")
 @pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name

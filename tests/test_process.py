@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from oracle import smooth_problem
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import krrfast as kf
 from krrfast._runtime.threads import thread_count
@@ -42,15 +42,22 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 @posix_only
 @pytest.mark.parametrize(
-    "call", ["kf.sweep(X, y, np.arange(1, 300), np.logspace(-20, 0, 20))", "model.predict(Z)"]
+    ("setup", "call"),
+    [
+        ("", "kf.sweep(X, y, np.arange(1, 300), np.logspace(-20, 0, 20))"),
+        (
+            "model = kf.KernelRidge(sigma=100, lam=1e-20).fit(X[:2000], y[:2000])",
+            "model.predict(np.zeros((30_000_000, 9)))",
+        ),
+    ],
+    ids=["sweep", "predict"],
 )
-def test_ctrl_c_stops_long_work_and_the_next_call_works(run_python, call):
+def test_ctrl_c_stops_long_work_and_the_next_call_works(run_python, setup, call):
     # Without the interrupt either call would take far longer than the time limit.
     code = f"""
 import os, signal, threading, numpy as np, krrfast as kf, oracle
 X, y = oracle.smooth_problem(np.random.default_rng(0), 4000, 9)
-model = kf.KernelRidge(sigma=100, lam=1e-20).fit(X[:2000], y[:2000])
-Z = np.zeros((30_000_000, 9))
+{setup}
 signal.signal(signal.SIGINT, signal.default_int_handler)
 threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 try:
@@ -68,10 +75,10 @@ def test_concurrent_callers_agree_and_restore_the_blas(rng, backend):
         return kf.sweep(X, y, [2, 3], np.logspace(-6, 0, 9), backend=backend, threads=1).error
 
     expected = call(0)
-    before = threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        before = threadpool_info()
         np.testing.assert_allclose(list(pool.map(call, range(8))), [expected] * 8, rtol=1e-8)
-    assert threadpool_info() == before
+        assert threadpool_info() == before
 
 
 def test_many_threads_give_the_same_bits(rng):
@@ -145,7 +152,8 @@ time.sleep(0.05)
         (3000, "kf.KernelRidge(sigma=3).fit(X, y)", 1.15 * 8 * 3000**2),
         (2000, "kf.sweep(X, y, [2, 3], np.logspace(-6, 0, 20))", 4 * 8 * 2000**2),
         (2000, "kf.sweep(X, y, [2, 3], np.logspace(-6, 0, 20), cv=3)", 4 * 8 * 2000**2),
-        (5000, "model.predict(Z)", 8e6 + 4e6),
+        (300, "model.predict(Z)", 8e6 + 4e6),
+        (5000, "model.predict(Z[:50_000])", 4e5 + 4e6),
     ],
 )
 def test_peak_memory(run_python, n, call, limit):

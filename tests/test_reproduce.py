@@ -30,7 +30,7 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def run(tmp_path_factory, shared_dft_choices):
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         report = reproduce(tmp_path_factory.mktemp("paper") / "new" / "folder")
     return report, printed.getvalue()

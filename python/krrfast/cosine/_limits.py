@@ -87,22 +87,27 @@ def plateau_height(n_train: int, degree: int) -> float:
     n = as_size(n_train)
     size = as_count(degree, "degree", minimum=0, maximum=min(n - 1, _MAX_DEGREE)) + 1
     mp = mpmath.MPContext()
-    # The height falls as 1 / (p! 4^p)², and the moment matrix loses five bits for each degree.
+    # The height falls as 1 / (p! 4^p)², and powers of x lose five bits for each degree.
     mp.prec = 80 + 2 * (math.factorial(size) * 64**size).bit_length()
-    x = [mp.mpf(j) / (n - 1) for j in range(n)]
-    labels = [mp.cos(value) for value in x]
-    moments = [mp.mpf(sum(j**k for j in range(n))) / (n - 1) ** k for k in range(2 * size - 1)]
-    normal = mp.matrix([moments[p : p + size] for p in range(size)])
-    c = mp.lu_solve(normal, [mp.fdot(labels, [value**p for value in x]) for p in range(size)])
+    labels = [mp.cos(mp.mpf(j) / (n - 1)) for j in range(n)]
+    means = [mp.fdot(labels, [j**p for j in range(n)]) / (n * (n - 1) ** p) for p in range(size)]
+    # The fit c is summed over the points' orthogonal polynomials q. Both are in powers of x.
+    c = before = np.full(size, mp.zero)
+    q, norm = np.array([mp.one, *c[1:]]), mp.one
+    for k in range(size):
+        ratio = _norm_ratio(mp.mpf(k), n)
+        norm *= ratio or 1
+        c = c + q * (mp.fdot(q, means) / norm)
+        before, q = q, np.array([mp.zero, *q[:-1]]) - q / 2 - before * ratio
 
     # The integrals of x^p exp(ix), by parts.
     integrals = [(mp.expj(1) - 1) / 1j]
     for p in range(1, size):
         integrals.append((mp.expj(1) - p * integrals[-1]) / 1j)
-    square = (c.T * mp.hilbert(size) * c)[0]
+    square = mp.fsum(term / (p + 1) for p, term in enumerate(np.convolve(c, c)))
     return float(mp.mpf(1) / 2 + mp.sin(2) / 4 - 2 * mp.fdot(c, integrals).real + square)
 
 
-def _norm_ratio(k: int, n: int) -> float:
+def _norm_ratio(k: float, n: int) -> float:
     """hₖ / hₖ₋₁, where hₖ is the mean square of the points' monic orthogonal polynomial."""
     return k * k * (n * n - k * k) / (4 * (4 * k * k - 1) * (n - 1) ** 2)

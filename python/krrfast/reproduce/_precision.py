@@ -18,7 +18,7 @@ _COSINE_LAM = 1e-8
 def compute() -> Section:
     cosine, box = _cosine.STUDY, _box.study()
     exact = cosine.error(cosine.size, cosine.sigmas, np.array([_COSINE_LAM]))[:, 0]
-    with blas_team(None):
+    with blas_team(1):  # On systems this small, the BLAS's threads only wait for each other.
         closed_form = np.array([_plain_cosine(cosine.size, sigma) for sigma in cosine.sigmas])
         solved = _plain_box(box.sigmas)
     return Section(
