@@ -289,6 +289,18 @@ def test_files_and_models_without_names_go_by_position(run, fail):
     assert "takes 2 features ('a', 'b'), not 3" in fail("predict model full.dat")
 
 
+def test_an_intercept_that_tuning_fixed_is_shown_and_scored(run):
+    x = np.random.default_rng(0).uniform(-1, 1, (160, 2))
+    y = 40 + np.exp(-3 * ((x[:, None] - [[0.2, 0.4], [-0.5, 0]]) ** 2).sum(axis=2)) @ [1, -0.5]
+    write("train.csv", "a,b,E", x[:120], y[:120])
+    write("test.csv", "a,b,E", x[120:], y[120:])
+    found = json.loads(run("fit train.csv --target E --test test.csv --out model --json"))
+    assert found["intercept"] == [pytest.approx(40, abs=0.01)]
+    assert f"fixed at {found['intercept'][0]:.6g}" in run("info model")
+    scored = json.loads(run("predict model test.csv --out p.csv --json"))["scores"]["E"]
+    assert found["best"]["error"] == scored["mse"] < 1e-10
+
+
 def test_names_and_kept_cells_stay_text(run):
     write("train.csv", "a,b,=1+1", X, f(X))
     run(FIT.replace("--target E", "--target 3"))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, TypeAlias
 
+from .._models.baselines import baseline_of
 from .._search.landscape import Landscape, LearningCurve
 from ._table import listing
 
@@ -21,6 +22,9 @@ def settings(model: Any, features: Sequence[str]) -> Description:
             shown[name] = listing([f"{k} {v:.4g}" for k, v in zip(features, values, strict=True)])
     result |= {"intercept": bool(model.model_.intercept), "rank": model.rank}
     shown["intercept"] = "fitted" if result["intercept"] else "none"
+    if (levels := baseline_of(model.model_)) is not None:
+        result["intercept"] = levels.tolist()
+        shown["intercept"] = f"fixed at {listing([f'{level:.6g}' for level in levels])}"
     return result, shown | ({"rank": model.rank} if model.rank else {})
 
 
