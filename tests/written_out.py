@@ -3,6 +3,9 @@
 Derivatives of the kernel are central differences, so no formula is shared with the core.
 """
 
+import functools
+from itertools import product
+
 import numpy as np
 from flint import arb, arb_mat, ctx
 
@@ -18,24 +21,29 @@ def _kernel(name, s):
     return (1 + r + (r * r / 3 if name == "matern52" else 0)) * (-r).exp()
 
 
-def _covariances(name, sigma, left, right):
-    """Between the value and each partial derivative at the left points and at the right ones."""
-    h, width = arb(STEP), len(left[0]) + 1
+def _covariances(name, sigma, X, Z, scales):
+    """Between the value and each partial derivative at the rows of X and at those of Z."""
+    left, right = (tuple(map(tuple, points.tolist())) for points in (X, Z))
+    return arb_mat(_covariances_once(name, sigma, left, right, tuple(scales)))
+
+
+@functools.lru_cache(4)  # Tests try one λ after another on the same points.
+def _covariances_once(name, sigma, left, right, scales):
+    h, width, unit = arb(STEP), len(scales) + 1, arb(sigma) ** 2
     stencils = [[(0, arb(1))]] + [[(1, 1 / (2 * h)), (-1, -1 / (2 * h))]] * (width - 1)
-    matrix = arb_mat(len(left) * width, len(right) * width)
-    for i, x in enumerate(left):
-        for j, z in enumerate(right):
-            gap = [arb(0)] + [(p - q).mid() for p, q in zip(x, z, strict=True)]
-            square = sum(g * g for g in gap)
-            for a, b in np.ndindex(width, width):
-                total = arb(0)
-                for p, u in stencils[a]:
-                    for q, w in stencils[b]:
-                        moved = (p - q) ** 2 if a == b else p * p + q * q
-                        s = square + 2 * h * (p * gap[a] - q * gap[b]) + h * h * moved
-                        total += u * w * _kernel(name, s / arb(sigma) ** 2)
-                matrix[i * width + a, j * width + b] = total.mid()
-    return matrix
+    terms = [
+        (a, b, 2 * h * p, 2 * h * q, h * h * ((p - q) ** 2 if a == b else p * p + q * q), u * w)
+        for a, b in np.ndindex(width, width)
+        for p, u in stencils[a]
+        for q, w in stencils[b]
+    ]
+    matrix = np.full((len(left), width, len(right), width), arb(0))
+    for (i, x), (j, z) in product(*(enumerate(_scaled(k, scales)) for k in (left, right))):
+        gap = [arb(0)] + [(p - q).mid() for p, q in zip(x, z, strict=True)]
+        square, block = sum(g * g for g in gap), matrix[i, :, j]
+        for a, b, p, q, moved, weight in terms:
+            block[a, b] += weight * _kernel(name, (square + p * gap[a] - q * gap[b] + moved) / unit)
+    return arb_mat(matrix.reshape(len(left) * width, -1).tolist()).mid()
 
 
 def _scaled(points, scales):
@@ -46,9 +54,8 @@ def exact_kernel(X, kernel, sigma, feature_scales=None):
     """Between all the values and derivatives, point by point, in the features' own units."""
     scales = [1.0] * X.shape[1] if feature_scales is None else list(feature_scales)
     with ctx.workprec(500):
-        x = _scaled(X, scales)
         units = np.array([arb(s) for s in [1.0, *scales]] * len(X))
-        return np.array(_covariances(kernel, sigma, x, x).tolist()) / np.outer(units, units)
+        return np.array(_covariances(kernel, sigma, X, X, scales).tolist()) / np.outer(units, units)
 
 
 def exact_fit(X, y, G, Z, *, kernel, sigma, lam, feature_scales=None, fit_intercept=False, w=None):
@@ -57,8 +64,7 @@ def exact_fit(X, y, G, Z, *, kernel, sigma, lam, feature_scales=None, fit_interc
     scales = [1.0] * (width - 1) if feature_scales is None else list(feature_scales)
     weights = np.ones(n) if w is None else w
     with ctx.workprec(500):
-        x, z = _scaled(X, scales), _scaled(Z, scales)
-        system = _covariances(kernel, sigma, x, x)
+        system = _covariances(kernel, sigma, X, X, scales)
         sides = arb_mat(n * width, 2)
         for i, a in np.ndindex(n, width):
             row = i * width + a
@@ -68,7 +74,7 @@ def exact_fit(X, y, G, Z, *, kernel, sigma, lam, feature_scales=None, fit_interc
         solved = system.solve(sides, algorithm="approx")
         sums = [sum(solved[i * width, k] for i in range(n)) for k in (0, 1)]
         intercept = sums[0] / sums[1] if fit_intercept else arb(0)
-        out = _covariances(kernel, sigma, z, x) * (solved * arb_mat([[1], [-intercept]]))
+        out = _covariances(kernel, sigma, Z, X, scales) * (solved * arb_mat([[1], [-intercept]]))
         values = [float(out[i * width, 0] + intercept) for i in range(len(Z))]
         table = np.array([float(entry) for entry in out.entries()]).reshape(len(Z), width)
     return np.array(values), table[:, 1:] / scales
