@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -10,9 +10,17 @@ isa: str
 STRAIN_LIMIT: float
 LARGEST_WARP: float
 METHODS: list[str]
+SPIN_SECONDS: float
 
 def attach_blas(dgemm: object, settings: Sequence[tuple[int, int]], /) -> None: ...
 def blas_products() -> int: ...
+def record_trace(work: Callable[[], object], /) -> list[tuple[int, float]]: ...
+def nested_loops(
+    threads: int, outer: int, at_once: int, inner: int, body: Callable[[int, int], object], /
+) -> None: ...
+def time_loops(
+    threads: int, loops: int, items: int, item: float, pause: float, /
+) -> list[float]: ...
 def numerov(
     v: Floats, n_states: int, step: float, mass: float, tolerance: float, threads: int
 ) -> tuple[Floats, Floats, Floats, NDArray[np.bool], Floats]: ...
@@ -155,6 +163,12 @@ class Fit:
     @property
     def log_det(self) -> float: ...
     @property
+    def pivots(self) -> Indices: ...
+    @property
+    def pivot_coefficients(self) -> Floats: ...
+    @property
+    def pivot_tolerance(self) -> float: ...
+    @property
     def centres(self) -> Indices: ...
     @property
     def coefficients(self) -> Floats: ...
@@ -177,6 +191,7 @@ def fit(
 def float64_suffices(
     strain: float, bound: float, coefficients: Floats, extend: bool, /
 ) -> bool: ...
+def exact_rank(data: Data, sigma: float, lam: float, most: int, threads: int, /) -> int: ...
 def least_lambda(rows: int, extended: bool, /) -> float: ...
 
 @final
@@ -190,6 +205,19 @@ class Expansion:
         extended: bool,
         /,
     ) -> None: ...
+    @staticmethod
+    def at_pivots(
+        kernel: str,
+        scales: Floats | None,
+        pivots: Floats,
+        sigma: float,
+        coefficients: Floats,
+        intercepts: Floats,
+        tolerance: float,
+        extended: bool,
+        threads: int,
+        /,
+    ) -> Expansion: ...
     def predict(self, z: Floats, threads: int, blas: bool, /) -> Floats: ...
     def gradient(self, z: Floats, threads: int, blas: bool, /) -> Floats: ...
 
