@@ -1,4 +1,4 @@
-"""Runs the tests of the numerics again, on the builds that are not the default here."""
+"""Runs the tests of the vector code again, on the builds that are not the default here."""
 
 from pathlib import Path
 
@@ -6,26 +6,50 @@ import pytest
 
 from krrfast import _core, _cpu
 
-# By the number of threads: the files, and the tests in them that add nothing about a build.
+# By the number of threads and the file: words in the names of its tests that add nothing about a
+# build, as they are about the Python side, an oracle, or code that the remaining ones check.
 SUITES = {
-    "1": (
-        "gradients large cosine dft",
-        "numpy or blas or other_draws or each_plateau or one_huge_label or refused",
-    ),
-    "2": (
-        "kernels solve_ridge accuracy numerov sweep estimators leave_out",
-        "conventions or numpy or blas or random_problems or every_option or ways or by_default",
-    ),
+    "1": {
+        "gradients": "refuses failure_names",
+        "large": "one_huge_label refused converge",
+        "shortcuts": "",
+        "force_kernel": "",
+        "cosine": "closed_form any_cell plateau limit cusp best_ large_lam bad_input",
+        "dft": "targets longer_box given_parameter density_map bad_input",
+    },
+    "2": {
+        "kernels": "",
+        "solve_ridge": "",
+        "accuracy": "random_problems refitted_model",
+        "numerov": "any_potential",
+        "sweep": "every_option ways conversions progress",
+        "estimators": "conventions",
+        "leave_out": "by_default with_a_test_set executor",
+    },
+}
+# From files that are mostly about other things.
+SINGLE = {
+    "1": ["ground_state.py::test_unseen_potentials_of_the_family_converge[1-derivatives]"],
+    "2": [
+        "tuning.py::test_the_loss_and_its_gradient",
+        "twins.py::test_copies_are_found_in_any_units_and_order",
+    ],
 }
 
 
 @pytest.mark.parametrize("isa", [isa for isa in _cpu.isas if isa != _core.isa])
 @pytest.mark.parametrize("threads", SUITES)
 def test_the_other_instruction_sets(run_python, isa, threads):
-    names, skipped = SUITES[threads]
-    files = [str(Path(__file__).with_name(f"test_{name}.py")) for name in names.split()]
+    names = [*(f"{name}.py" for name in SUITES[threads]), *SINGLE[threads]]
+    tests = [f"{Path(__file__).parent / 'test_'}{name}" for name in names]
+    skipped = [
+        f"(test_{name}.py and {word})"
+        for name, words in SUITES[threads].items()
+        for word in words.split()
+    ]
+    chosen = f"not ({' or '.join(['numpy', 'blas', *skipped])})"
     code = f"""
 import pytest, krrfast._core
 assert krrfast._core.isa == {isa!r}
-sys.exit(pytest.main([*{files!r}, "-qx", "-p", "no:cacheprovider", "-k", "not ({skipped})"]))"""
+sys.exit(pytest.main([*{tests!r}, "-qx", "-p", "no:cacheprovider", "-k", {chosen!r}]))"""
     assert " passed" in run_python(code, timeout=3000, KRRFAST_ISA=isa, OMP_NUM_THREADS=threads)

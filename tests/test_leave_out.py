@@ -64,7 +64,7 @@ def test_several_unpenalised_columns(rng, cv, n, features):
     data = _core.Data(_core.Observations("gaussian", None, X, None, False), y, np.ones(n), U)
     core = _core.Sweep(data, p.folds, [], p.groups, 0, 0)
     ((scores, method, _, _),) = core.run(
-        0, [(1, MANY)], 0, len(p.folds), False, lambda _: 1e9, 2, False
+        0, [(1, MANY)], 0, len(p.folds), False, [], lambda _: 1e9, 2, False
     )
     assert method == ("band" if n == 50 else "lowrank")
     K, squares = plain_kernel(X, X), 0
