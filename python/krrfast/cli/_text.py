@@ -49,9 +49,10 @@ class TextTable(Table):
         layout, used, rows = self._layout, sorted(set(chain(*numbers))), []
         start, encoding = layout.start.number, self._options.encoding
         # Most large files hold only numbers below the header, and need no look at each line.
-        whole = not (texts or self._mark or self._options.last_line or layout.header in layout.top)
+        whole = len(layout.numeric) == layout.most and layout.header not in layout.top
+        path = whole and not (texts or self._mark or self._options.last_line) and self._path
         how = {"skiprows": start - 1, "encoding": encoding, "quoting": csv.QUOTE_NONE}
-        if whole and self._path and (columns := self._parse(self._path, range(layout.most), **how)):
+        if path and (columns := self._parse(path, range(layout.most), **how)):
             self.lines = range(start, start + len(columns[0]))
         else:
             rows = layout.rows()
@@ -72,10 +73,11 @@ class TextTable(Table):
         if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
             how["float_precision"] = "round_trip"  # Its default then lost the last digits.
         sep = self._layout.delimiter.replace(" ", r"\s+")
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            frame = pandas.read_csv(source, sep=sep, dtype=dict.fromkeys(floats, float), **how)
-            if max(floats) < frame.shape[1] <= self._layout.most:
-                return {k: frame[k].to_numpy() for k in floats}
+        with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
+            frame = pandas.read_csv(source, sep=sep, **how)  # Naming the dtype would slow it.
+            fine = [dtype.kind in "biuf" for dtype in frame.dtypes]
+            if max(floats) < len(fine) <= self._layout.most and all(fine[k] for k in floats):
+                return {k: frame[k].to_numpy(float) for k in floats}
         return {}
 
     def _carefully(self, rows: list[Line], used: Columns) -> dict[int, Floats]:
