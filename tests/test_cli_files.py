@@ -71,6 +71,8 @@ SPELLINGS = {
     "byte-order mark": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "cr below empty lines": ("# made by us\n\n" + CLEAN).replace("\n", "\r"),
+    "crlf below empty lines": ("# made by us\n\n" + CLEAN).replace("\n", "\r\n"),
     "no last line end": CLEAN.rstrip(),
     "quotes": '"a","b","E"\n' + body(",", lambda v: f'"{v!r}"'),
     "padding": "a , b , E \n" + body(", "),

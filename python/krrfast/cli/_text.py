@@ -32,7 +32,9 @@ class TextTable(Table):
     ) -> None:
         self._layout = Layout(read_lines(file, options), wanted, options)
         super().__init__(self._layout.names)
-        self._options, self._path, self.notes = options, path, self._layout.notes
+        self._options, self.notes = options, self._layout.notes
+        # Where lines end in CR alone, pandas miscounts the empty ones that it skips.
+        self._path = path if file.newlines in ("\n", "\r\n") else None
         cells = chain(*self._layout.top.values()) if self._layout.delimiter == ";" else ()
         commas = options.decimal_comma or "," in "".join(filter(is_number, cells))
         self._mark = "," if commas else ""
