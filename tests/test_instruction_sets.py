@@ -12,13 +12,14 @@ SUITES = {
     "1": {
         "gradients": "refuses failure_names",
         "large": "one_huge_label refused converge",
-        "shortcuts": "",
+        "shortcuts": "asked_for near_copies iterates_too",
         "force_kernel": "",
         "cosine": "closed_form any_cell plateau limit cusp best_ large_lam bad_input",
         "dft": "targets longer_box given_parameter density_map bad_input",
     },
     "2": {
         "kernels": "",
+        "distances": "",
         "solve_ridge": "",
         "accuracy": "random_problems refitted_model",
         "numerov": "any_potential",
