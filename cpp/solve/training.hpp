@@ -32,8 +32,9 @@ struct Training {
 
   /// Of S K S, as Gram::tile().
   void tile(double sigma, Index i, Index j, View<T> out) const;
-  /// Writes the lower triangle of S K S for the first out.rows rows.
-  void assemble(double sigma, View<T> out) const;
+  /// Writes the lower triangle of S K S for the first out.rows rows. It may skip those before
+  /// `first`.
+  void assemble(double sigma, View<T> out, Index first = 0) const;
   /// The root of each diagonal entry of S K S.
   std::vector<double> scales(double sigma, Index n) const;
   /// x -> x S K S, without storing K.

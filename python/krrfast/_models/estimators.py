@@ -118,7 +118,9 @@ class KernelRidge(_Estimator):
     ) -> Self:
         """Fit to ``X`` of shape (n, features) and ``y`` of shape (n,) or (n, outputs).
 
-        ``X`` may be `Sets`. ``gradients``, in the shape that `gradient` returns, are fitted too: the loss gains
+        ``X`` may also be n `Sets`.
+
+        ``gradients``, in the shape that `gradient` returns, are fitted too: the loss gains
         Σ wᵢ ‖s (gᵢ − ∇f(xᵢ))‖², where s is ``feature_scales``. They need a Gaussian, Matérn or
         Cauchy kernel, and rule out ``rank``.
 

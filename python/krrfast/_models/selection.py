@@ -24,7 +24,7 @@ from .._search.learner import FEW_FEATURES
 from .._search.run import HeldOut, Search
 from .._search.scale import Way, is_large, ways
 from .._search.scout import MANY_ROWS, MOST_ROWS, part_of
-from .._search.set_tuning import find_set_candidates
+from .._search.set_tuning import find_set_candidates, sweep_sets
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
 from .model import Model
@@ -183,7 +183,8 @@ class _Chooser:
             held, error = None, np.inf
             try:
                 if scan is None:
-                    (scan,), held = search.run_and_keep(problem, start)
+                    run = sweep_sets if isinstance(s, SetSamples) else Search.run_and_keep
+                    (scan,), held = run(search, problem, start)
             except MemoryError:
                 if k == 0:
                     raise
