@@ -144,3 +144,14 @@ def test_as_many_jobs_run_side_by_side_as_memory_allows(rng, monkeypatch):
     assert jobs_at_once() == {7}
     monkeypatch.setenv("KRRFAST_MEMORY_GIB", "0.035")
     assert jobs_at_once() == {3}
+
+
+def test_the_lambdas_of_one_band_are_factorised_and_solved_side_by_side(rng):
+    X, y = smooth_problem(rng, 1100, 12, noise=0.01)
+    sets = 32 // {"portable": 2, "avx2": 4, "avx512": 8}[_core.isa]
+
+    def count(lams):
+        events = _core.record_trace(lambda: kf.sweep(X, y, [3], lams, test=(X, y), threads=32))
+        return sum(kind == sets for kind, _ in events)
+
+    assert count(np.logspace(-3, 0, 32)) == count(np.logspace(-3, 0, 14)) + 2
