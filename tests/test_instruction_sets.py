@@ -32,6 +32,8 @@ SUITES = {
 SINGLE = {
     "1": ["ground_state.py::test_unseen_potentials_of_the_family_converge[1-derivatives]"],
     "2": [
+        "sets.py::test_the_kernel_matrix_is_the_sum_over_members_of_one_kind",
+        "sets.py::test_the_promise_holds_where_float64_fails",
         "tuning.py::test_the_loss_and_its_gradient",
         "twins.py::test_copies_are_found_in_any_units_and_order",
     ],

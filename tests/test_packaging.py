@@ -24,7 +24,11 @@ def kind(annotation):
         (r"(typing\.Annotated|numpy\.typing\.NDArray)\[[^\]]*numpy\.int\d+\]", "Indices"),
         (r"typing\.SupportsFloat( \| typing\.SupportsIndex)?", "float"),
         (r"typing\.SupportsInt( \| typing\.SupportsIndex)?", "int"),
+        (r"(typing\.Annotated|numpy\.typing\.NDArray)\[[^\]]*numpy\.bool\]", "NDArray[bool_]"),
         (r"(\w+\.)+", ""),
+        (r"Annotated\[(Sequence\[\w+\]), 'FixedSize\(\d\)'\]", r"\1"),
+        (r"Callable\[\[.*\], object\]", "Callable"),
+        (r"\bbool_\b", "bool"),
     ):
         text = re.sub(spelling, plain, text)
     return text
@@ -59,8 +63,9 @@ def assert_matches(body, owner):
         elif isinstance(node, ast.FunctionDef):
             declared.add(node.name)
             member = getattr(owner, node.name)
-            assert isinstance(member, property) == bool(node.decorator_list), node.name
-            if not node.decorator_list:
+            decorators = [ast.unparse(decorator) for decorator in node.decorator_list]
+            assert isinstance(member, property) == ("property" in decorators), node.name
+            if "property" not in decorators:
                 assert_same_signature(node, member)
     assert declared - {"__init__"} == {name for name in vars(owner) if not name.startswith("_")}
 

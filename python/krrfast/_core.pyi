@@ -278,7 +278,7 @@ class Fragments:
     def __init__(
         self,
         atoms: int,
-        ends: Sequence[tuple[int, int]],
+        ends: Sequence[Sequence[int]],
         terms: Sequence[tuple[float, Indices, Indices, Floats, Floats, Floats]],
         /,
     ) -> None: ...
@@ -290,7 +290,7 @@ class Surface:
         sigma: float,
         features: Floats,
         moments: Floats,
-        offset: Floats,
+        offset: Sequence[float],
         extended: bool,
         /,
     ) -> None: ...

@@ -100,9 +100,7 @@ class Coupling {
         Lanes<T> field[Cols] = {};
         for (Index n = 0, k = p; n < m.views; ++n, k += m.size) {
           const Lanes<T> d = m.differences[k], A = m.links[n].A;
-          KRR_UNROLL for (int c = 0; c < Cols; ++c) {
-            accumulate(field[c], u[n * Cols + c], d);
-          }
+          KRR_UNROLL for (int c = 0; c < Cols; ++c) { accumulate(field[c], u[n * Cols + c], d); }
           KRR_UNROLL for (int c = 0; c < Cols; ++c) {
             accumulate(field[c], A, broadcast(moments, c, m.viewed[k]));
           }

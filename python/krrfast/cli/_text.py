@@ -21,6 +21,7 @@ from ._table import MISSING, Columns, Table
 _SPELLINGS = {"": str.maketrans("Dd−", "ee-"), ",": str.maketrans("Dd−,.", "ee-.?")}
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}").fullmatch
 _TOTALS = r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|mean|average|avg|median|std(?:dev)?)"
+_may_be_no_row = re.compile(rf'\n[\s"]*(?:[#@]|{_TOTALS})').search
 _is_total = re.compile(rf'(?i)\d*[,;\s"]*{_TOTALS}[.:]?"?(?:[,;\t]| +[-\d])').match
 
 
@@ -50,11 +51,11 @@ class TextTable(Table):
     ) -> tuple[list[Floats], list[list[str]]]:
         layout, used, rows = self._layout, sorted(set(chain(*numbers))), []
         start, encoding = layout.start.number, self._options.encoding
-        # Most large files hold only numbers below the header, and need no look at each line.
-        whole = len(layout.numeric) == layout.most and layout.header not in layout.top
+        # Most large files hold only rows below the header, and need no look at each line.
+        whole = set(used) <= set(layout.numeric) and layout.header not in layout.top
         path = whole and not (texts or self._mark or self._options.last_line) and self._path
         how = {"skiprows": start - 1, "encoding": encoding, "quoting": csv.QUOTE_NONE}
-        if path and (columns := self._parse(path, range(layout.most), **how)):
+        if path and (columns := self._parse(path, sorted(layout.numeric), **how)):
             self.lines = range(start, start + len(columns[0]))
         else:
             rows = layout.rows()
@@ -78,6 +79,12 @@ class TextTable(Table):
         with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
             frame = pandas.read_csv(source, sep=sep, **how)  # Naming the dtype would slow it.
             fine = [dtype.kind in "biuf" for dtype in frame.dtypes]
+            # In the file itself, a column of names may hide a comment or a total.
+            names = (
+                frame[k].astype(str) for k, ok in enumerate(fine) if "skiprows" in how and not ok
+            )
+            if any(_may_be_no_row("\n" + "\n".join(cells.tolist()).lower()) for cells in names):
+                return {}
             if max(floats) < len(fine) <= self._layout.most and all(fine[k] for k in floats):
                 return {k: frame[k].to_numpy(float) for k in floats}
         return {}
