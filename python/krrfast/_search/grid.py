@@ -124,11 +124,11 @@ def search_grid(
     pace = _pace(driver, regions, decade) if sigmas is None or lams is None else FINE
     first = _starting_sigmas(regions, pace), pace.starting_lams(decade)
     if start and pace is FINE:
-        # Rows that all come k times need k times the λ for the same model.
-        problem = driver.engines.problem
-        copies = float(np.median(np.unique(problem.twins, return_counts=True)[1]))
-        pace = _pace_near(problem, lam := start[1] / copies, driver.extend)
-        first = start[0] * AROUND, copies * pace.starting_lams(round(2 * math.log10(lam)) / 2)
+        # Rows that all come k times, or have that weight, need k times the λ for the same model.
+        problem, weights = driver.engines.problem, driver.engines.problem.samples.weights
+        unit = float(np.median(np.bincount(problem.twins, weights)[np.unique(problem.twins)]))
+        pace = _pace_near(problem, (lam := start[1] / unit) * weights.max(), driver.extend)
+        first = start[0] * AROUND, unit * pace.starting_lams(round(2 * math.log10(lam)) / 2)
     grid = Grid(
         driver,
         pace,

@@ -21,7 +21,7 @@ from ._table import MISSING, Columns, Table
 _SPELLINGS = {"": str.maketrans("Dd−", "ee-"), ",": str.maketrans("Dd−,.", "ee-.?")}
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}").fullmatch
 _TOTALS = r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|mean|average|avg|median|std(?:dev)?)"
-_may_be_no_row = re.compile(rf'\n[\s"]*(?:[#@]|{_TOTALS})').search
+_may_be_no_row = re.compile(rf'\n[\s"]*(?:[#@]|{_TOTALS})|\n[^"\n]*"[^"\n]*(?:\n|$)').search
 _is_total = re.compile(rf'(?i)\d*[,;\s"]*{_TOTALS}[.:]?"?(?:[,;\t]| +[-\d])').match
 
 
@@ -56,7 +56,7 @@ class TextTable(Table):
         path = whole and not (texts or self._mark or self._options.last_line) and self._path
         how = {"skiprows": start - 1, "encoding": encoding, "quoting": csv.QUOTE_NONE}
         if path and (columns := self._parse(path, sorted(layout.numeric), **how)):
-            self.lines = range(start, start + len(columns[0]))
+            self.lines = range(start, start + len(columns[layout.numeric[0]]))
         else:
             rows = layout.rows()
             self.lines = [line.number for line in rows]
@@ -79,7 +79,7 @@ class TextTable(Table):
         with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
             frame = pandas.read_csv(source, sep=sep, **how)  # Naming the dtype would slow it.
             fine = [dtype.kind in "biuf" for dtype in frame.dtypes]
-            # In the file itself, a column of names may hide a comment or a total.
+            # In the file itself, a column of names may hide a comment, a total or an open quote.
             names = (
                 frame[k].astype(str) for k, ok in enumerate(fine) if "skiprows" in how and not ok
             )
