@@ -24,6 +24,8 @@ import krrfast as kf
 PLAIN = "plain"
 # With more features the peers take hours, or gigabytes. Above the rows, one seed takes minutes.
 MOST_PEER_FEATURES, MANY_ROWS = 40, 500
+# Above these rows pylibkriging takes minutes, and longer than scikit-learn.
+MOST_KRIGING_ROWS = 1000
 
 
 def tuned(data: Split, noisy: bool) -> Any:
@@ -78,6 +80,8 @@ def measure(data: Split, noisy: bool, peers: bool) -> dict[str, float]:
     """Errors over the labels' spread, the seconds of each fit, and our model's honesty."""
     found = {}
     for name, fit in ({OURS: tuned, PLAIN: plain} | (PEERS if peers else {})).items():
+        if fit is Kriging and len(data.X) > MOST_KRIGING_ROWS:
+            continue
         start = time.perf_counter()
         try:
             model = fit(data, noisy)

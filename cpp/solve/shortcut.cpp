@@ -56,9 +56,13 @@ struct Prices {
 /// About the least eigenvalue of the system scaled to a unit diagonal, with that shift. It follows
 /// how the solution for a random vector grows from half of a sample of the rows to all of it.
 double least_eigenvalue(const Training<double>& training, double sigma, Index n, double shift) {
-  Ids ids(training.samples->ids.begin(), training.samples->ids.begin() + n);
-  std::ranges::sort(ids, {}, [](Index id) { return uniform(0, id); });
-  ids.resize(n / 16 * 2);
+  // In runs, since neighbouring rows may share their work, as those of a molecule's frame do.
+  constexpr Index run = 24;
+  Ids starts = id_range(0, n / run), ids;
+  std::ranges::sort(starts, {}, [](Index k) { return uniform(0, k); });
+  for (Index k = 0; k < n / 16 * 2; ++k) {
+    ids.push_back(training.samples->ids[starts[k / run] * run + k % run]);
+  }
   const auto sample = training.data.observations.select(std::move(ids), Rows::kAll);
   const std::vector<double> sizes = training.gram.magnitudes(sigma, *sample);
   const Index m = sample->rows();

@@ -48,7 +48,7 @@ class Potential:
     @cached_property
     def _surface(self) -> _core.Surface:
         kernel = core_kernel(self.terms, len(self.numbers))
-        parts = self.features, self.moments, self.offset
+        parts = self.features, self.moments, self.offset.tolist()
         return _core.Surface(kernel, self.sigma, *parts, self.extended)
 
     def evaluate(
