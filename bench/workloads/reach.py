@@ -53,13 +53,15 @@ def tuned(c: Case) -> Any:
 def command(c: Case) -> Any:
     """The same from a file, with the start of Python and the saving of the model."""
     folder = tempfile.TemporaryDirectory()
+    header = " ".join([*(f"x{k}" for k in range(c.X.shape[1])), "y"])
+    np.savetxt(Path(folder.name, "data.txt"), np.c_[c.X, c.y], header=header, comments="")
 
     def run() -> Any:
-        words = ["fit", str(Path(folder.name, "data.txt")), "--out", str(Path(folder.name, "m"))]
-        subprocess.run([sys.executable, "-m", "krrfast", *words], check=True, capture_output=True)
-        return {"bytes": float(Path(folder.name, "m").stat().st_size)}
+        data, model = Path(folder.name, "data.txt"), Path(folder.name, "model.krr")
+        words = ["-m", "krrfast", "fit", data, "--target", "y", "--out", model]
+        subprocess.run([sys.executable, *words], check=True, capture_output=True)
+        return {"bytes": float(model.stat().st_size)}
 
-    np.savetxt(Path(folder.name, "data.txt"), np.c_[c.X, c.y])
     return run
 
 
