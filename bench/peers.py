@@ -87,16 +87,13 @@ def himalaya_sweep(c: Case) -> Any:
     X, y, folds = _held_out(c)
     options = {"n_iter": np.ones((1, 1)), "alphas": c.lams, "cv": folds, "progress_bar": False}
 
-    def mean_loss(labels: Any, predictions: Any) -> Any:
-        return l2_neg_loss(labels, predictions) / len(labels)
-
     def run() -> Any:
         # It wants a square kernel, but reads only the columns of training points.
         squares, K = distances(X, c.X, "gaussian"), np.zeros((1, len(X), len(X)))
         errors = []
         for sigma in c.sigmas:
             K[0, :, : len(c.X)] = values(squares, "gaussian", sigma)
-            errors.append(-search(K, y[:, None], score_func=mean_loss, **options)[2].item())
+            errors.append(-search(K, y[:, None], score_func=l2_neg_loss, **options)[2].item())
         return np.array(errors)[:, None]
 
     return run
