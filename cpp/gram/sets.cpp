@@ -130,7 +130,7 @@ class SetGram final : public Gram<T> {
       if (!find(sigma)) missing.push_back(sigma);
     }
     // The least recently wanted go first, and before the new ones take their memory.
-    std::ranges::stable_partition(tables_, wanted);
+    std::stable_partition(tables_.begin(), tables_.end(), wanted);
     tables_.resize(std::min(std::ssize(tables_), most - std::ssize(missing)));
 
     std::vector<std::shared_ptr<const Table<T>>> made;
