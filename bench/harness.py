@@ -22,6 +22,7 @@ class Contender:
     slow: bool = False  # takes minutes
     # The largest relative difference from our answer that counts as the same work.
     tolerance: float = 1e-3
+    needs_full_size: bool = False  # to agree, as two approximations of a tiny rank do not
 
     @property
     def is_peer(self) -> bool:

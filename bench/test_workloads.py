@@ -52,4 +52,4 @@ def test_workload(benchmark, pytestconfig, results, workload, index):
     if np.ndim(answer) == 0 and workload.name.startswith("large/"):
         result["facts"] = {"answer": float(answer)}
     result["difference"] = difference(answer, ANSWERS.setdefault(workload.name, answer))
-    assert result["difference"] <= contender.tolerance
+    assert result["difference"] <= contender.tolerance or (smoke and contender.needs_full_size)

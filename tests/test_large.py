@@ -134,8 +134,10 @@ def test_a_rank_above_the_number_of_points_is_exact(rng):
 def test_large_dense_fits_on_two_threads(rng, n):
     X, y = smooth_problem(rng, n, 20)
     model = kf.KernelRidge(sigma=2, lam=1e-3, threads=2).fit(X, y)
-    assert model.method_ == "cholesky"
     assert_allclose(model.predict(X) + 1e-3 * model.dual_coef_, y, atol=1e-9)
+    # Deviations need the float64 factor. At a training point, the variance is below λ.
+    variances = (model.predict(X[:50], return_std=True)[1] / model.amplitude_) ** 2
+    assert np.all((variances > 0) & (variances < 1e-3))
 
 
 @pytest.mark.parametrize("kernel", ["matern52", "laplacian"])

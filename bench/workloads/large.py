@@ -59,8 +59,8 @@ def on_dask(c: Case) -> Any:
 
 NYSTROEM = [
     Contender(OURS, jobs.fit_and_score),
-    # The answers are test errors. A smoke run's ranks are too small for them to agree.
-    Contender("scikit-learn", peers.sklearn_nystroem, tolerance=0.01 if size(1000) == 1000 else 1),
+    # The answers are test errors.
+    Contender("scikit-learn", peers.sklearn_nystroem, tolerance=0.01, needs_full_size=True),
 ]
 WORKLOADS = [
     Workload(
