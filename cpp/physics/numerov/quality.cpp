@@ -51,7 +51,9 @@ Quality assess(const Profile& profile, Index state, double level, const Averages
       for (int k = 0; k < std::ssize(kToWall); ++k) on_wall += kToWall[k] * u(i + k * inward);
       missing += std::abs(on_wall * phi[i]) / 12;
       // A parabola gives the slope of s on the wall. High barriers have been counted already.
-      const auto height = [&](int k) { return std::min(s[i + k * inward], 1.0); };
+      const auto height = [&, end = i, step = inward](int k) {
+        return std::min(s[end + k * step], 1.0);
+      };
       slopes += (4 * height(1) - 2.5 * height(0) - 1.5 * height(2)) * phi[i] * phi[i] / 120;
     }
   }
