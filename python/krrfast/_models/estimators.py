@@ -42,15 +42,10 @@ MOST_RAISES = 12
 
 class _Estimator(Regressor):
     def _fit(
-        self,
-        samples: Samples,
-        sigma: float,
-        lam: float,
-        earlier: Model | None = None,
-        rank: int | None = None,
+        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
     ) -> Model:
         """An update keeps a fixed intercept."""
-        fit = partial(super()._fit, sigma=sigma, lam=lam, earlier=earlier, rank=rank)
+        fit = partial(super()._fit, sigma=sigma, lam=lam, earlier=earlier)
         return fit_above(baseline_of(earlier) if earlier else None, samples, fit)
 
 
@@ -229,7 +224,7 @@ class KernelRidgeCV(_Estimator):
         search = Search.of(self)
         wishes = Wishes.of(self, self.sigmas is not None, gradients is not None)
         rows = {"sample_weight": sample_weight, "gradients": gradients, "named": X}
-        chosen = select(search, wishes, x, y, rows, self.cv, groups, self._fit)
+        chosen = select(search, wishes, x, y, rows, self.cv, groups)
         self.landscape_, self.error_, self.rank_ = chosen.landscape, chosen.error, chosen.rank
         s, held, shape = chosen.problem.samples, chosen.held_out, np.asarray(y).shape
         self._intervals, deviations = calibrate(
@@ -286,19 +281,14 @@ class KernelRidgeCV(_Estimator):
         )
 
     def _fit(
-        self,
-        samples: Samples,
-        sigma: float,
-        lam: float,
-        earlier: Model | None = None,
-        rank: int | None = None,
+        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
     ) -> Model:
         """The least λ that can be vouched for grows with the rows, so an update may raise it."""
         for _ in range(MOST_RAISES if earlier and self.lams is None else 0):
             with suppress(NumericalError):
-                return super()._fit(samples, sigma, lam, earlier, rank)
+                return super()._fit(samples, sigma, lam, earlier)
             lam *= 10
-        return super()._fit(samples, sigma, lam, earlier, rank)
+        return super()._fit(samples, sigma, lam, earlier)
 
     def _grown(self, rows: int) -> None:
         """The intervals stay: they are relative to the deviation, which follows the data."""

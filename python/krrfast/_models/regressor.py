@@ -95,18 +95,13 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         return self._as_points(X, reset=True)
 
     def _fit(
-        self,
-        samples: Samples,
-        sigma: float,
-        lam: float,
-        earlier: Model | None = None,
-        rank: int | None = None,
+        self, samples: Samples, sigma: float, lam: float, earlier: Model | None = None
     ) -> Model:
         return fit_model(
             samples,
             sigma,
             lam,
-            rank=self.rank if rank is None else rank,
+            rank=self.rank,
             precision=self.precision,
             backend=self.backend,
             threads=self.threads,

@@ -1,6 +1,6 @@
 """From the data to the chosen model: candidates, a sweep for each, and an honest error."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,6 +27,7 @@ from .._search.scout import MANY_ROWS, MOST_ROWS, part_of
 from .._search.set_tuning import find_set_candidates, sweep_sets
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
+from .fitting import fit_model
 from .model import Model
 
 # All the rows strain a model more than a fold's did, so a cell at the edge of what can be vouched
@@ -99,7 +100,6 @@ def select(
     rows: dict[str, Any],
     cv: Any,
     groups: ArrayLike | None,
-    fit: Callable[..., Model],
 ) -> Selection:
     """``rows`` holds the other arguments of `as_samples` that describe the data."""
     given = {"feature_scales": wishes.scales, "feature_warps": wishes.warps, **rows}
@@ -120,7 +120,7 @@ def select(
     else:
         options = (wishes, lams, search.threads, search.progress)
         candidates = find_candidates(tuned, posed.twins, *options)
-    chooser = _Chooser(search, wishes.plain, baseline, fit, cv is None)
+    chooser = _Chooser(search, wishes.plain, baseline, cv is None)
     if chooser.automatic and posed.groups is not None:
         candidates = chooser.shortlist(posed, candidates)
     if chooser.automatic:
@@ -141,7 +141,6 @@ class _Chooser:
     search: Search
     plain: bool
     baseline: Floats | None
-    fit: Callable[..., Model]
     automatic: bool  # whether the way to hold rows out is left to choose
 
     @property
@@ -200,13 +199,19 @@ class _Chooser:
         _, problem, scan, candidate, kept, search = chosen
         s, best = problem.samples, scan.best
         levelled = replace(problem, samples=less(s, candidate.baseline))
+        fit = partial(
+            fit_model,
+            rank=search.rank,
+            precision=search.precision,
+            backend=search.backend,
+            threads=search.threads,
+        )
         count = min(scan.reliable.sum(), MOST_REFITS)
         for cell in (cells := np.argsort(scan.error, axis=None, kind="stable")[:count]):
             i, j = np.unravel_index(cell, scan.error.shape)
             sigma, lam = float(scan.sigmas[i]), float(scan.lams[j])
             try:
-                at_cell = partial(self.fit, sigma=sigma, lam=lam, rank=search.rank)
-                model = fit_above(candidate.baseline, s, at_cell)
+                model = fit_above(candidate.baseline, s, partial(fit, sigma=sigma, lam=lam))
                 held = kept or search.held_out(levelled, sigma, lam)
             except NumericalError:
                 if cell == cells[-1]:
