@@ -29,7 +29,7 @@ else()
   set(KRRFAST_ISAS "portable" CACHE STRING "Instruction sets to build")
 endif()
 set(FLAGS_avx2 -mavx2 -mfma)
-set(FLAGS_avx512 ${FLAGS_avx2} -mavx512f -mavx512dq -mavx512vl)
+set(FLAGS_avx512 ${FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
 # Error-free transformations break if the compiler fuses a product into a sum on its own.
 if(MSVC)

@@ -168,5 +168,5 @@ def test_the_curvature_is_the_average_information(rng):
     )
     metric = np.linalg.inv(A) - np.outer(alpha, alpha) / (y @ alpha)
     expected = effects @ metric @ effects.T * n / (2 * y @ alpha)
-    found = _core.likelihood(samples.to_core(), lam, moves, np.ones((1, n)), 2)[2]
+    found = _core.likelihood(samples.to_core(), lam, moves, np.ones((1, n)), np.inf, 2)[2]
     np.testing.assert_allclose(found[:-1, :-1], expected, atol=1e-5)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import plain_kernel, smooth_problem
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 import krrfast as kf
 from krrfast import _core
@@ -65,6 +65,17 @@ def test_near_copies_that_a_sample_misses_do_no_harm(rng):
     assert_allclose(
         model.predict(X[:99] + 0.1), dense(X, y, X[:99] + 0.1, "gaussian", 3, 1e-8)[0], atol=1e-4
     )
+
+
+@pytest.mark.parametrize(("n", "clusters"), [(437, 1), (1013, 4), (1757, 1)])
+def test_a_factor_in_fixed_point_still_preconditions(rng, n, clusters):
+    X = rng.normal(size=(n, 8)) + 50 * (np.arange(n) * clusters // n)[:, None]
+    A = kf.kernel_matrix(X, sigma=5) + 1e-3 * np.eye(n)
+    single, fixed = (np.tril(_core.rough_cholesky(A, least, 2)) for least in (0, 1e-3))
+    assert_array_equal(np.tril(_core.rough_cholesky(A, 1e-3, 1)), fixed)
+    assert not np.array_equal(fixed, single)
+    whitened = solve_triangular(fixed.astype(float), np.linalg.cholesky(A), lower=True)
+    assert_allclose(np.linalg.eigvalsh(whitened @ whitened.T), 1, atol=0.25)
 
 
 def test_a_sweep_iterates_too(rng):

@@ -67,14 +67,16 @@ def test_the_loss_and_its_gradient(rng, kernel, n, free, extended, family):
     w, U = rng.uniform(0.5, 2, n), np.ones((n, free))
     parameters = np.r_[rng.normal(0.5, 0.3, 3), np.add(family, [0.7, -1.5, 1e-5]), -5]
     call = (kernel, u, y, w, U if free else None, parameters, 2, extended)
-    loss, gradient, curvature = _core.tuning_loss(*call, 2)
+    loss, gradient, curvature = _core.tuning_loss(*call, np.inf, 2)
     assert loss == pytest.approx(written_out_loss(kernel, u, y, w, U, parameters), abs=1e-8)
     ends = [
         [written_out_loss(kernel, u, y, w, U, parameters + s) for s in (h, -h)]
         for h in 1e-6 * np.eye(7)
     ]
     assert_allclose(gradient, -np.diff(ends)[:, 0] / 2e-6, atol=1e-3)
-    assert_array_equal(_core.tuning_loss(*call, 1)[2], curvature)
+    assert_array_equal(_core.tuning_loss(*call, loss, 1)[2], curvature)
+    above = _core.tuning_loss(*call, loss - 1, 1)
+    assert (above[0], above[1].size) == (loss, 0)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "laplacian"])
@@ -95,7 +97,7 @@ def test_the_curvature_is_the_average_information(rng, kernel):
         / 2e-6
     )
     expected = V @ (P - np.outer(beta, beta) / (y @ beta)) @ V.T * 59 / (2 * y @ beta)
-    found = _core.tuning_loss(kernel, u, y, ones, ones, parameters, 2, False, 2)[2]
+    found = _core.tuning_loss(kernel, u, y, ones, ones, parameters, 2, False, np.inf, 2)[2]
     assert_allclose(found, expected, atol=1e-5 * expected.max())
 
 
@@ -108,7 +110,7 @@ def test_the_loss_in_double_double_where_float64_fails(rng):
     labels = arb_mat(y[:, None].tolist())
     exact = (40 * (labels.transpose() * A.solve(labels))[0, 0].log() + A.det().log()) / 2
     losses = [
-        _core.tuning_loss("gaussian", u, y, np.ones(40), None, parameters, 0, e, 1)[0]
+        _core.tuning_loss("gaussian", u, y, np.ones(40), None, parameters, 0, e, np.inf, 1)[0]
         for e in (False, True)
     ]
     assert losses == [np.inf, pytest.approx(float(exact), abs=1e-3)]

@@ -1,5 +1,6 @@
 #include "base/matrix.hpp"
 
+#include <cstdlib>
 #include <new>
 
 #if defined(__linux__)
@@ -9,7 +10,19 @@
 namespace krr {
 namespace {
 constexpr std::align_val_t kCacheLine{64};
-}
+
+#if defined(__GLIBC__)
+// glibc hands free memory back to the system once it passes twice the largest block yet freed. Each
+// step of tuning would then fault its few matrices in again, which takes as long as the step. So
+// one block is freed here, as by any NumPy array of that size.
+[[maybe_unused]] const bool kKeepsHeap = [] {
+  void* volatile block = std::malloc(8 << 20);
+  std::free(block);
+  return true;
+}();
+#endif
+
+}  // namespace
 
 Buffer allocate(Index count) {
   const std::size_t bytes = sizeof(double) * count;

@@ -31,7 +31,7 @@ bool saves_zmm_on_demand() {
 #endif
 }
 
-constexpr unsigned kAvx512 = bit_AVX512F | bit_AVX512DQ | bit_AVX512VL;
+constexpr unsigned kAvx512 = bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL;
 constexpr unsigned kYmmState = 0x06, kZmmState = 0xe6;
 
 /// The operating system must also save the wide registers when it switches threads.

@@ -54,12 +54,9 @@ void bind_fit(py::module_& m) {
     const Traits& traits = owned.data.traits();
     require(traits.samples == traits.trainable, "a fit takes no test points");
     const double memory = memory_for_fit(owned.data, rank, budget);
-    // Handing a tiny matrix from one core's cache to another's takes longer than computing it.
-    const double rows = traits.rows();
-    const bool tiny = rows * rows * (rows / 3 + traits.entry_cost + 2 * owned.data.outputs()) < 2e6;
     Fit result;
     compute(
-        tiny ? 1 : threads,
+        worth_threads(owned.data) ? threads : 1,
         [&] {
           result =
               fit(owned.data, {sigma, lambda, extend, rank, kept.value_or(KeptFactors{}), extends},

@@ -39,14 +39,9 @@ Operator<T> Gram<T>::product(double sigma, const Selection& a, Index n) const {
 }
 
 template <class T>
-std::vector<double> Gram<T>::differentiate(double, const Selection&, View<T>, View<double>) const {
+Derivatives<T> Gram<T>::derivatives(double, const Selection&, View<double>) const {
   ensure(false, "a kernel with features to tune");
   return {};
-}
-
-template <class T>
-void Gram<T>::vary(double, const Selection&, View<T>, View<double>, View<T>) const {
-  ensure(false, "a kernel with features to tune");
 }
 
 template class Gram<double>;

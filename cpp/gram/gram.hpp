@@ -26,6 +26,15 @@ struct Term {
   }
 };
 
+/// By each parameter of the kernel. Both work across threads.
+template <class T>
+struct Derivatives {
+  /// Writes those of K z for a column z, as columns. A few digits are enough.
+  std::function<void(View<T> z, View<T> out)> of_product;
+  /// Those of half the sum of weights(i, j) K(i, j). `weights` is symmetric.
+  std::function<std::vector<double>(View<T> weights)> of_sum;
+};
+
 template <class T>
 class Gram {
  public:
@@ -65,16 +74,10 @@ class Gram {
   /// x -> x K for the first n rows, across threads, without storing K. It refers to `a`.
   virtual Operator<T> product(double sigma, const Selection& a, Index n) const;
 
-  /// Only tuning needs these two, which work across threads. Each column of `moves` is a parameter
-  /// of the kernel, in a form that depends on the kind. For values at points it has an entry for
-  /// each sample, and column c moves feature c modulo their number.
-  ///
-  /// The derivative of half the sum of weights(i, j) K(i, j) by each. `weights` is symmetric.
-  virtual std::vector<double> differentiate(double sigma, const Selection& a, View<T> weights,
-                                            View<double> moves) const;
-  /// The derivative of K z by each, for a column z. A few digits are enough.
-  virtual void vary(double sigma, const Selection& a, View<T> z, View<double> moves,
-                    View<T> out) const;
+  /// Only tuning needs them. Each column of `moves` is a parameter of the kernel, in a form that
+  /// depends on the kind. For values at points it has an entry for each sample, and column c moves
+  /// feature c modulo their number. The result refers to `a` and `moves`.
+  virtual Derivatives<T> derivatives(double sigma, const Selection& a, View<double> moves) const;
 };
 
 /// Gives each term its tile of K from column j on. fill(sigma) writes that tile.

@@ -39,14 +39,26 @@ class ValueGram final : public Gram<T> {
                         });
   }
 
-  std::vector<double> differentiate(double sigma, const Selection& a, View<T> weights,
-                                    View<double> moves) const override {
+  /// Both use the matrix of k', of which half is computed, once.
+  Derivatives<T> derivatives(double sigma, const Selection& a, View<double> moves) const override {
     const PointSet& points = points_of(a);
+    const auto slopes = std::make_shared<const Matrix<T>>(points.size(), points.size());
+    fill_symmetric<T>(*slopes, [&](Index i, Index j, View<T> tile) {
+      distances_.tile(points, i, points, j, tile);
+      evaluate(distances_.kernel(), sigma, tile, tile, 1);
+    });
+    return {[=, this, &points](View<T> z, View<T> out) { vary(points, *slopes, moves, z, out); },
+            [=, this, &points](View<T> weights) { return differentiate(points, *slopes, moves, weights); }};
+  }
+
+ private:
+  std::vector<double> differentiate(const PointSet& points, View<T> slopes, View<double> moves,
+                                    View<T> weights) const {
     const auto weight = [=](Index i, Index j, auto lanes) { return load(weights, i, j, lanes); };
     const Matrix<T> pulls =
-        sum_pulls(sigma, points, distances_.space().features(), weight,
-                  [&](Index i, Index j, View<T> slopes, View<T> sums) {
-                    add_pulls<T>(distances_.kernel(), points, i, points, j, slopes, sums);
+        sum_pulls(slopes, distances_.space().features(), weight,
+                  [&](Index i, Index j, View<T> tile, View<T> sums) {
+                    add_pulls<T>(distances_.kernel(), points, i, points, j, tile, sums);
                   });
     std::vector<double> gradient;
     for (Index c = 0; c < moves.cols; ++c) {
@@ -56,34 +68,30 @@ class ValueGram final : public Gram<T> {
     return gradient;
   }
 
-  void vary(double sigma, const Selection& a, View<T> z, View<double> moves,
-            View<T> out) const override {
-    const PointSet& points = points_of(a);
+  void vary(const PointSet& points, View<T> slopes, View<double> moves, View<T> z,
+            View<T> out) const {
     const auto weight = [=](Index, Index j, auto) { return splat(z(j)); };
-    copy<T, T>(sum_pulls(sigma, points, out.cols, weight,
-                         [&](Index i, Index j, View<T> slopes, View<T> sums) {
-                           add_moved_pulls<T>(distances_.kernel(), points, i, j, moves, slopes,
-                                              sums);
+    copy<T, T>(sum_pulls(slopes, out.cols, weight,
+                         [&](Index i, Index j, View<T> tile, View<T> sums) {
+                           add_moved_pulls<T>(distances_.kernel(), points, i, j, moves, tile, sums);
                          }),
                out);
   }
 
- private:
-  /// Calls add(i, j, tile, sums) with each tile of k' times weight(i, j, lanes).
+  /// Calls add(i, j, tile, sums) with each tile of the slopes times weight(i, j, lanes).
   template <class Weight, class Add>
-  Matrix<T> sum_pulls(double sigma, const PointSet& points, Index columns, Weight weight,
-                      Add add) const {
-    auto all = Matrix<T>::zeros(whole_vectors(points.size()), columns);
-    parallel_chunks(points.size(), 48, [&](Index first, Index count) {
+  Matrix<T> sum_pulls(const View<T> slopes, Index columns, Weight weight, Add add) const {
+    auto all = Matrix<T>::zeros(whole_vectors(slopes.rows), columns);
+    parallel_chunks(slopes.rows, slopes.rows > 600 ? 48 : 24, [&](Index first, Index count) {
       const View<T> sums = all.row_range(first, whole_vectors(count));
-      const auto visit = [&](Index, Index j, View<T> slopes, View<T>) {
-        evaluate(distances_.kernel(), sigma, slopes, slopes, 1);
-        generate(slopes, [=](Index i, Index c, auto lanes) {
-          return load(slopes, i, c, lanes) * weight(first + i, j + c, lanes);
+      const Matrix<T> buffer(sums.rows, kTileWidth);
+      for (Index j = 0; j < slopes.cols; j += kTileWidth) {
+        const View<T> tile = buffer.block(0, 0, count, slopes.cols - j);
+        generate(tile, [=](Index i, Index c, auto lanes) {
+          return load(slopes, first + i, j + c, lanes) * weight(first + i, j + c, lanes);
         });
-        add(first, j, slopes, sums);
-      };
-      stream_distances<T>(distances_, points, first, count, points, points.size(), visit);
+        add(first, j, tile, sums);
+      }
       for (Index c = 0; c < columns; ++c) {
         scale(pull_factor(distances_, c % distances_.space().features()), sums.col_range(c, 1));
       }

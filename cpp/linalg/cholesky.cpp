@@ -1,6 +1,7 @@
 #include "linalg/cholesky.hpp"
 
 #include "base/threads.hpp"
+#include "linalg/fixed_point.hpp"
 #include "linalg/multiply.hpp"
 #include "linalg/tile.hpp"
 
@@ -46,7 +47,7 @@ void solve_compact(const View<T> l, const View<T> x) {
 }
 
 /// More rows at once repay reading a large factor from memory.
-Index rows_per_solve(Index n) { return n > 256 ? 96 : 48; }
+Index rows_per_solve(Index n) { return n > 600 ? 96 : 48; }
 
 /// Rows of L^-T, padded to whole vectors. The zeros left of column `first` are left out.
 template <class T>
@@ -75,6 +76,33 @@ bool cholesky_unblocked(const View<T> a) {
   return true;
 }
 
+/// shortcut(c, corner, panel) may update the rest of the matrix by a panel, and says whether it has.
+template <class T, class Shortcut>
+bool cholesky_blocked(View<T> a, Shortcut shortcut) {
+  const Index n = a.rows;
+  if (n <= 24) return cholesky_unblocked(a);
+  // From timings: a wider block makes the update quicker, and the serial corner longer.
+  const Index block = n <= 128 ? 24 : n <= 480 ? 48 : n <= 1500 ? 96 : 240;
+  bool positive = cholesky(a.block(0, 0, block, block));
+  for (Index k = block; positive && k < n; k += block) {
+    const View<T> panel = a.block(k, k - block, n, block), top = panel.row_range(0, block);
+    const View<T> factored = a.block(k - block, k - block, block, block);
+    solve_forward(factored, panel);
+    const auto next_corner = [&] {
+      const View<T> corner = a.block(k, k, block, block);
+      multiply_lower(corner, Update::kSubtract, top, top.t());
+      positive = cholesky(corner);
+    };
+    const auto rest = [&] {
+      const View<T> c = a.block(k + block, k, n, n);
+      if (shortcut(c, factored, panel)) return;
+      multiply_lower(c, Update::kSubtract, panel.row_range(block, n), panel.t());
+    };
+    k + block < n ? look_ahead(next_corner, rest) : next_corner();
+  }
+  return positive;
+}
+
 }  // namespace
 
 template <class T>
@@ -99,26 +127,13 @@ void solve_backward(View<T> l, View<T> x) {
 
 template <class T>
 bool cholesky(View<T> a) {
-  const Index n = a.rows;
-  if (n <= 24) return cholesky_unblocked(a);
-  // From timings: a wider block makes the update quicker, and the serial corner longer.
-  const Index block = n <= 128 ? 24 : n <= 480 ? 48 : n <= 1500 ? 96 : 240;
-  bool positive = cholesky(a.block(0, 0, block, block));
-  for (Index k = block; positive && k < n; k += block) {
-    const View<T> panel = a.block(k, k - block, n, block), top = panel.row_range(0, block);
-    solve_forward(a.block(k - block, k - block, block, block), panel);
-    const auto next_corner = [&] {
-      const View<T> corner = a.block(k, k, block, block);
-      multiply_lower(corner, Update::kSubtract, top, top.t());
-      positive = cholesky(corner);
-    };
-    const auto rest = [&] {
-      multiply_lower(a.block(k + block, k, n, n), Update::kSubtract, panel.row_range(block, n),
-                     panel.t());
-    };
-    k + block < n ? look_ahead(next_corner, rest) : next_corner();
-  }
-  return positive;
+  return cholesky_blocked(a, [](auto...) { return false; });
+}
+
+bool rough_cholesky(View<float> a, double least) {
+  return cholesky_blocked(a, [=](View<float> c, View<float> corner, View<float> panel) {
+    return panel.cols % 48 == 0 && subtract_in_fixed_point(c, corner, panel, least);
+  });
 }
 
 template <class T>
@@ -147,8 +162,9 @@ void invert_cholesky(View<T> l, View<T> x) {
     const View<T> left = strips[i / height].row_range(0, count);
     for (Index j = 0; j <= i; j += height) {
       const View<T> block = l.block(i, j, height, height);
-      multiply(block, Update::kAssign, left, strips[j / height].block(0, i - j, block.cols, n).t());
-      multiply(block, Update::kSubtract, columns.row_range(i, count), x.col_range(j, block.cols));
+      const auto form = j < i ? multiply<T> : multiply_lower<T>;
+      form(block, Update::kAssign, left, strips[j / height].block(0, i - j, block.cols, n).t());
+      form(block, Update::kSubtract, columns.row_range(i, count), x.col_range(j, block.cols));
       j < i ? copy(block.t(), l.block(j, i, height, count)) : mirror(block);
     }
   });
@@ -178,6 +194,5 @@ double log_determinant(View<double> l) {
   template void inverse_blocks(View<T>, const Partition&, View<T>);
 INSTANTIATE(double)
 INSTANTIATE(Extended)
-template bool cholesky(View<float>);
 
 }  // namespace krr

@@ -12,7 +12,10 @@ namespace krr {
 template <class T>
 bool cholesky(View<T> a);
 
-/// The same for a + shift I.
+/// The same for a preconditioner, in fixed point as far as the least eigenvalue of `a` allows.
+bool rough_cholesky(View<float> a, double least);
+
+/// The same as cholesky() for a + shift I.
 template <class T>
 bool cholesky_shifted(View<T> a, double shift);
 

@@ -69,6 +69,18 @@ void add_overlaps(const View<T> a, const View<T> x, const View<T> out) {
 }
 
 template <class T>
+Matrix<T> overlaps(const View<T> a, const View<T> x) {
+  auto sums = Matrix<T>::zeros(a.cols, x.cols);
+  parallel_chunks(a.cols, x.cols > kFewVectors ? kCorner : 8, [&](Index j, Index count) {
+    for (Index i = 0; i < a.rows; i += 2 * kStretch) {
+      add_overlaps<T>(a.block(i, j, 2 * kStretch, count), x.row_range(i, 2 * kStretch),
+                      sums.row_range(j, count));
+    }
+  });
+  return sums;
+}
+
+template <class T>
 void solve_columns(const View<T> l, const View<T> x) {
   const Index n = l.rows;
   for (Index k = 0; k < n; k += kCorner) {
@@ -85,21 +97,15 @@ void solve_columns(const View<T> l, const View<T> x) {
   for (Index k = (n - 1) / kCorner * kCorner; k >= 0; k -= kCorner) {
     const View<T> unknown = x.row_range(k, kCorner);
     const Index end = k + unknown.rows;
-    const auto sums = Matrix<T>::zeros(unknown.rows, x.cols);
-    parallel_chunks(unknown.rows, x.cols > kFewVectors ? kCorner : 8, [&](Index j, Index count) {
-      for (Index i = end; i < n; i += 2 * kStretch) {
-        add_overlaps<T>(l.block(i, k + j, 2 * kStretch, count), x.row_range(i, 2 * kStretch),
-                        sums.row_range(j, count));
-      }
-    });
-    add_multiple<T>(-1, sums, unknown);
+    add_multiple<T>(-1, overlaps(l.block(end, k, n, unknown.rows), x.row_range(end, n)), unknown);
     solve_corner(l.block(k, k, kCorner, kCorner), unknown, true);
   }
 }
 
 #define INSTANTIATE(T)                                       \
   template void add_combinations(View<T>, View<T>, View<T>); \
-  template void add_overlaps(View<T>, View<T>, View<T>);
+  template void add_overlaps(View<T>, View<T>, View<T>); \
+  template Matrix<T> overlaps(View<T>, View<T>);
 INSTANTIATE(double)
 INSTANTIATE(Extended)
 template void solve_columns(View<float>, View<float>);

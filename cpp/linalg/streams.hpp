@@ -17,6 +17,10 @@ void add_combinations(View<T> a, View<T> w, View<T> out);
 template <class T>
 void add_overlaps(View<T> a, View<T> x, View<T> out);
 
+/// a^T x, across threads.
+template <class T>
+Matrix<T> overlaps(View<T> a, View<T> x);
+
 /// x <- (L L^T)^-1 x, across threads.
 template <class T>
 void solve_columns(View<T> l, View<T> x);

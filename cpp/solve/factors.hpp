@@ -29,9 +29,10 @@ std::unique_ptr<Factor<T>> iterative_factor(const Training<T>& training,
                                             Index n, Operator<T> product, Stopping stopping);
 
 /// Conjugate gradients, preconditioned by a Cholesky factor in float32. That takes half the time of
-/// one in float64. With `stores`, the matrix is kept for the products.
+/// one in float64, or less in fixed point. With `stores`, the matrix is kept for the products.
+/// `least` is about the least eigenvalue of the system scaled to a unit diagonal.
 std::unique_ptr<Factor<double>> single_factor(const Training<double>& training, double sigma,
-                                              Index n, bool stores, Stopping stopping);
+                                              Index n, bool stores, double least, Stopping stopping);
 
 /// The norm of that factor's rounding errors, for n rows and a unit diagonal.
 double single_rounding(Index n);

@@ -81,15 +81,7 @@ Matrix<T> LowRankFactor<T>::project(View<T> x) const {
   if (streams(x.rows)) {
     const Matrix<T> columns = copy_as<T>(x.t());
     scale_rows<T>(training_.roots, columns);
-    const auto sums = Matrix<T>::zeros(features_.cols, x.rows);
-    parallel_chunks(sums.rows, 16, [&](Index first, Index count) {
-      for (Index i = 0; i < n_; i += 2 * kStretch) {
-        const View<T> part = columns.row_range(i, 2 * kStretch);
-        add_overlaps(features_.block(training_.rows[i], first, part.rows, count), part,
-                     sums.row_range(first, count));
-      }
-    });
-    return copy_as<T>(sums.t());
+    return copy_as<T>(overlaps<T>(features_.row_range(training_.rows[0], n_), columns).t());
   }
   return sum_over_rows(x.rows, [&](View<T> sum, Index first, View<T> block) {
     multiply(sum, Update::kAdd, x.col_range(first, block.rows), block);

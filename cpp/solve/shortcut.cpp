@@ -113,7 +113,7 @@ class QuickestFactor final : public Factor<double> {
     iterates_ = true;
     if (try_pivots(std::min(single, prices_.dense()), shift, least)) return;
     if (!(single < kWorthwhile * prices_.dense())) return factorise();
-    chosen_ = single_factor(training_, sigma_, n_, prices_.stores(steps), stopping());
+    chosen_ = single_factor(training_, sigma_, n_, prices_.stores(steps), least, stopping());
     chosen_->shift({&lambda_, 1});
   }
 

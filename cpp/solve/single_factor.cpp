@@ -11,11 +11,12 @@ namespace {
 class SingleFactor final : public Iteration<double> {
  public:
   SingleFactor(const Training<double>& training, double sigma, Index n, bool stores,
-               Stopping stopping)
+               double least, Stopping stopping)
       : Iteration(training, sigma, n, stopping),
         training_(training),
         sigma_(sigma),
         stores_(stores),
+        least_(least),
         inverse_scales_(n, 1) {}
 
   void shift(Lambdas lambdas) override {
@@ -51,7 +52,7 @@ class SingleFactor final : public Iteration<double> {
       if (share < 10 * single_rounding(n)) window_ = 2;
       lower_.set(i, i, 1 + std::max(single_rounding(n) - share, 0.0));
     }
-    usable_ = cholesky<float>(lower_);
+    usable_ = rough_cholesky(lower_, std::max(least_, single_rounding(n)));
   }
 
   std::vector<Outcome> solve(View<double> rhs, const Sides& sides, View<double> out) override {
@@ -89,6 +90,7 @@ class SingleFactor final : public Iteration<double> {
   const Training<double>& training_;
   double sigma_, lambda_ = 0;
   bool stores_, usable_ = false;
+  double least_;
   int window_ = 1;
   Matrix<double> inverse_scales_;
   Matrix<float> lower_;
@@ -101,8 +103,8 @@ class SingleFactor final : public Iteration<double> {
 double single_rounding(Index n) { return 2 * std::sqrt(n) * 0x1p-24; }
 
 std::unique_ptr<Factor<double>> single_factor(const Training<double>& training, double sigma,
-                                              Index n, bool stores, Stopping stopping) {
-  return std::make_unique<SingleFactor>(training, sigma, n, stores, stopping);
+                                              Index n, bool stores, double least, Stopping stopping) {
+  return std::make_unique<SingleFactor>(training, sigma, n, stores, least, stopping);
 }
 
 }  // namespace krr

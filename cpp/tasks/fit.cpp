@@ -1,7 +1,6 @@
 #include "tasks/fit.hpp"
 
 #include "base/lanes.hpp"
-#include "base/threads.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/streams.hpp"
 #include "solve/features.hpp"
@@ -83,13 +82,7 @@ void take_features(Fit& fit, const Prepared<T>& prepared, const PivotedCholesky<
 /// The coefficients of the features are F^T alpha.
 template <class T>
 void take_skeleton(Fit& fit, const PivotedCholesky<T>& pivoted, View<T> alpha, double lambda) {
-  const Matrix<T> columns = copy_as<T>(alpha.t()), w = Matrix<T>::zeros(pivoted.rank(), alpha.rows);
-  parallel_chunks(w.rows, 16, [&](Index first, Index count) {
-    for (Index i = 0; i < columns.rows; i += 4096) {
-      add_overlaps(pivoted.features(false).block(i, first, 4096, count), columns.row_range(i, 4096),
-                   w.row_range(first, count));
-    }
-  });
+  const Matrix<T> w = overlaps<T>(pivoted.features(false), copy_as<T>(alpha.t()));
   fit.pivots = pivoted.pivots();
   fit.pivot_coefficients = at_pivots<T>(pivoted, copy_as<T>(w.t()));
   fit.pivot_tolerance = PivotedCholesky<T>::tolerance(lambda);
@@ -119,7 +112,8 @@ Verdict attempt(Fit& fit, const Data& data, const FitOptions& options, const Pla
   if (!verdict.vouched()) return verdict;
   options.rank ? take_features(fit, prepared, *pivoted, solutions)
                : take_dual(fit, prepared, training, solutions);
-  if (!options.rank && fit.method == Method::kLowRank) {
+  // Checking a query against r pivots takes r^2 operations, and a kernel value about fifty.
+  if (!options.rank && fit.method == Method::kLowRank && pivoted->rank() * pivoted->rank() < 25 * n) {
     take_skeleton(fit, *pivoted, solutions.coefficients().row_range(0, data.outputs()),
                   options.lambda / data.largest_weight());
   }
@@ -130,6 +124,11 @@ Verdict attempt(Fit& fit, const Data& data, const FitOptions& options, const Pla
 
 Plan plan_fit(const Data& data, Stage stage, Index rank, double memory) {
   return {data, stage, {{{data.traits().trainable}}}, rank, memory};
+}
+
+bool worth_threads(const Data& data) {
+  const double rows = data.traits().rows();
+  return rows * rows * (rows / 3 + data.traits().entry_cost + 2 * data.outputs()) >= 2e6;
 }
 
 Fit fit(const Data& data, const FitOptions& options, double memory) {
@@ -164,7 +163,8 @@ Index exact_rank(const Data& data, double sigma, double lambda, Index most) {
   if (!traits.definite || traits.width > 1) return 0;
   const auto all = data.observations.select(id_range(0, traits.trainable), Rows::kAll);
   const auto rank_in = [&]<class T>(T) {
-    const PivotedCholesky<T> pivoted(data, *data.observations.gram<T>(), *all, sigma,
+    const auto gram = data.observations.gram<T>();
+    const PivotedCholesky<T> pivoted(data, *gram, *all, sigma,
                                      lambda / data.largest_weight(), most, Aim::kExact);
     return pivoted.converged() ? pivoted.rank() : 0;
   };

@@ -28,7 +28,7 @@ struct Fit {
   std::vector<double> energies = {};
   double log_det = 0;  ///< of K + lambda / w; NaN if the method does not give it
   KeptFactors kept = {};
-  /// Of an exact model of low rank: its skeleton, as tasks/skeleton.hpp has it.
+  /// Of an exact model whose low rank makes predictions quicker: its skeleton, as tasks/skeleton.hpp has it.
   Ids pivots = {};
   Matrix<Extended> pivot_coefficients = {};
   double pivot_tolerance = 0;
@@ -36,6 +36,9 @@ struct Fit {
 
 /// The plan of a fit to all the trainable samples.
 Plan plan_fit(const Data& data, Stage stage, Index rank, double memory);
+
+/// Handing a tiny matrix from one core's cache to another's takes longer than computing it.
+bool worth_threads(const Data& data);
 
 /// Throws TooLarge if a stage that it needs does not fit.
 Fit fit(const Data& data, const FitOptions& options, double memory);

@@ -16,22 +16,22 @@ namespace {
 /// change of amplitude would undo. `u` and `y` are as in likelihood_in(). Several outputs are
 /// summed with random signs, which keeps the mean.
 template <class T>
-Matrix<double> information(const Training<T>& training, const Factor<T>& factor, double sigma,
-                           double lambda, View<double> moves, View<double> shares, View<T> u,
+Matrix<double> information(const Training<T>& training, const Factor<T>& factor, const Derivatives<T>& derivatives,
+ double lambda, Index moves, View<double> shares, View<T> u,
                            View<T> y) {
   const Index n = y.cols;
-  const Matrix<T> signs(1, y.rows), effects(n, moves.cols + shares.cols);
+  const Matrix<T> signs(1, y.rows), effects(n, moves + shares.cols);
   for (Index o = 0; o < y.rows; ++o) signs.set(0, o, std::copysign(1.0, probe(0, o)));
   const Matrix<T> half = product<T>(signs, y), whole = copy_as<T>(View<T>(half));
   factor.join(whole);
   const Matrix<T> z = copy_as<T>(whole.t());
-  const View<T> noises = effects.col_range(moves.cols, shares.cols);
+  const View<T> noises = effects.col_range(moves, shares.cols);
   copy(shares, noises);
   scale_rows<T>(z, noises);
   scale<T>(lambda, noises);
   scale_rows<T>(training.roots, z);
-  training.gram.vary(sigma, *training.samples, z, moves, effects.col_range(0, moves.cols));
-  scale_rows<T>(training.roots, effects.col_range(0, moves.cols));
+  derivatives.of_product(z, effects.col_range(0, moves));
+  scale_rows<T>(training.roots, effects.col_range(0, moves));
   const Matrix<T> rows = copy_as<T>(effects.t());
   factor.split(rows);
   scale<T>(T(1.0) / sqrt(row_dots<T>(half, half)(0) + T(1e-300)), half);
@@ -45,7 +45,7 @@ Matrix<double> information(const Training<T>& training, const Factor<T>& factor,
 
 template <class T>
 Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<double> moves,
-                         View<double> shares) {
+ View<double> shares, double bound) {
   const Prepared<T> prepared(data);
   const Training<T> training(data, *prepared.gram, id_range(0, data.traits().trainable));
   const Index n = training.size(), outputs = data.outputs(), free = data.free();
@@ -75,8 +75,9 @@ Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<dou
     scale(sqrt(T(1.0 * (n - free)) / (energies(o) * T(1.0 * outputs))), y.row_range(o, 1));
   }
   if (!std::isfinite(result.loss)) return {INFINITY};
-  if (moves.cols == 0) return result;
-  result.curvature = information(training, *factor, sigma, lambda, moves, shares, u, y);
+  if (moves.cols == 0 || result.loss > bound) return result;
+  const Derivatives<T> derivatives = prepared.gram->derivatives(sigma, *training.samples, moves);
+  result.curvature = information(training, *factor, derivatives, lambda, moves.cols, shares, u, y);
 
   // Twice the derivative by the system is Z (1 - v^T v) Z^T.
   factor->join(v);
@@ -89,7 +90,7 @@ Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<dou
     scale_rows<T>(training.roots, twice);
     scale_cols<T>(training.roots, twice);
   }
-  result.gradient = prepared.gram->differentiate(sigma, *training.samples, twice, moves);
+  result.gradient = derivatives.of_sum(twice);
   for (const T trace : traces) result.gradient.push_back(lambda * high(trace) / 2);
   return result;
 }
@@ -97,12 +98,12 @@ Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<dou
 }  // namespace
 
 Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
-                      View<double> moves, View<double> shares) {
+                      View<double> moves, View<double> shares, double bound) {
   return (extended ? likelihood_in<Extended> : likelihood_in<double>)(data, sigma, lambda, moves,
-                                                                      shares);
+                                                                      shares, bound);
 }
 
-Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended) {
+Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended, double bound) {
   const Index d = set.points.rows, n = set.points.cols;
   // Points by features: the scaled values, centred, and their derivatives by the warps.
   const auto moves = Matrix<double>::zeros(n, 2 * d);
@@ -133,7 +134,7 @@ Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds
   fill<double>(everywhere, 1);
   return likelihood({*observations, set.labels, set.weights, set.unpenalised}, 1,
                     std::exp(parameters[2 * d]), extended, moves.col_range(0, kinds * d),
-                    everywhere);
+                    everywhere, bound);
 }
 
 }  // namespace krr

@@ -82,7 +82,7 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
 }
 
 template <class T>
-std::shared_ptr<const Prepared<T>> Sweep::prepared(std::span<const double> sigmas, Index needed,
+std::shared_ptr<const Prepared<T>> Sweep::with_stored(std::span<const double> sigmas, Index needed,
                                                    Index room) {
   const auto made = std::make_shared<Prepared<T>>(data_);
   const auto exchange = [&](std::shared_ptr<const Prepared<T>> next) {
@@ -121,7 +121,7 @@ void Sweep::run_in(const Task& task, const Plan& plan, std::vector<Line>& lines)
     for (Index first = 0; first < std::ssize(jobs); first += room) {
       const auto begin = jobs.begin() + first;
       std::vector<Job> some(begin, begin + std::min(room, jobs.end() - begin));
-      const auto stored = prepared<T>(std::span(sigmas).subspan(first), std::ssize(some), room);
+      const auto stored = with_stored<T>(std::span(sigmas).subspan(first), std::ssize(some), room);
       run_jobs(*stored, validation_, task, plan, rank_ > 0, some);
     }
     return;

@@ -81,7 +81,7 @@ class Sweep {
   std::shared_ptr<const Prepared<T>> prepared(bool tabulated);
   /// With the matrices of the first `needed` sigma stored, and at most `room` in all.
   template <class T>
-  std::shared_ptr<const Prepared<T>> prepared(std::span<const double> sigmas, Index needed,
+  std::shared_ptr<const Prepared<T>> with_stored(std::span<const double> sigmas, Index needed,
                                               Index room);
   template <class T>
   void run_in(const Task& task, const Plan& plan, std::vector<Line>& lines);

@@ -96,20 +96,19 @@ class FrameGram final : public Gram<T> {
   }
 
   /// `moves` has a row for each slot of each term.
-  std::vector<double> differentiate(double sigma, const Selection& a, View<T> weights,
-                                    View<double> moves) const override {
-    check_tuning(moves);
-    const Matrix<double> by_slot = slot_derivatives(kernel_, sigma, runs_of(a), weights.rounded());
-    std::vector<double> gradient;
-    for (Index c = 0; c < moves.cols; ++c)
-      gradient.push_back(dot<double>(by_slot, moves.col_range(c, 1)));
-    return gradient;
-  }
-
-  void vary(double sigma, const Selection& a, View<T> z, View<double> moves,
-            View<T> out) const override {
-    check_tuning(moves);
-    vary_product(kernel_, sigma, runs_of(a), z.rounded(), moves, out.rounded());
+  Derivatives<T> derivatives(double sigma, const Selection& a, View<double> moves) const override {
+    ensure(!kIsExtended<T> && moves.rows == kernel_.slots, "float64, and a move for each slot");
+    const Runs& runs = runs_of(a);
+    return {[=, this, &runs](View<T> z, View<T> out) {
+              vary_product(kernel_, sigma, runs, z.rounded(), moves, out.rounded());
+            },
+            [=, this, &runs](View<T> weights) {
+              const Matrix<double> by_slot = slot_derivatives(kernel_, sigma, runs, weights.rounded());
+              std::vector<double> gradient;
+              for (Index c = 0; c < moves.cols; ++c)
+                gradient.push_back(dot<double>(by_slot, moves.col_range(c, 1)));
+              return gradient;
+            }};
   }
 
  private:
@@ -135,10 +134,6 @@ class FrameGram final : public Gram<T> {
       const Lanes<T>* from = x + runs.components[row] * Cols;
       KRR_UNROLL for (int c = 0; c < Cols; ++c) out.set(row - i, c, lane_of<T>(from[c], lane));
     });
-  }
-
-  void check_tuning(View<double> moves) const {
-    ensure(!kIsExtended<T> && moves.rows == kernel_.slots, "float64, and a move for each slot");
   }
 
   const Frames& frames_;

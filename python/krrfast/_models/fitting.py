@@ -142,8 +142,7 @@ def fit_model(
         training={name: copy.copy(getattr(own, name)) for name in names},
         **extra,
     )
-    # Checking a query against r pivots takes r² operations, and a kernel value about fifty.
-    if isinstance(fit, _core.Fit) and not extra and 0 < len(pivots := fit.pivots) ** 2 < 25 * n:
+    if isinstance(fit, _core.Fit) and not extra and len(pivots := fit.pivots):
         terms = {"coefficients": fit.pivot_coefficients, "tolerance": fit.pivot_tolerance}
         model.skeleton = {"rows": pivots, **terms}
     if isinstance(fit, _core.Fit) and model.is_process:

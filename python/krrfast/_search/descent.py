@@ -1,8 +1,9 @@
 """Minimises the likelihood's loss over the scales and warps of features, and over λ."""
 
 import math
+import statistics
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
@@ -39,10 +40,18 @@ class Descent(Objective[Trial]):
     hasty: bool = False
     enough: float = 0.2  # nats, that are worth another step at the least
 
-    @property
+    @cached_property
     def _stiffness(self) -> Floats:
         """A warp of a half for each standard deviation costs half a nat."""
         return np.asarray(4 / self.evidence.half_ranges**2)
+
+    @cached_property
+    def _along(self) -> Floats:
+        """From the free parameters to the log scales and log λ."""
+        assert self.directions is not None
+        along = np.zeros(np.add(self.directions.shape, 1))
+        along[:-1, :-1], along[-1, -1] = self.directions, 1
+        return along
 
     def total(self, trial: Trial) -> float:
         """The loss with the warps' prior, to compare trials that have the same scales."""
@@ -51,39 +60,39 @@ class Descent(Objective[Trial]):
 
     def _offsets(self, trial: Trial) -> Floats:
         offsets = trial.log_scales - self.centre
-        return np.asarray(offsets - np.median(offsets))
+        return np.asarray(offsets - statistics.median(offsets.tolist()))
 
-    def _held(self, trial: Trial) -> Floats:
+    def _held(self, offsets: Floats) -> Floats:
         """The priors' part of the curvature's diagonal."""
         if self.directions is not None:
             return np.zeros(self.directions.shape[1] + 1)
-        warps = self._stiffness if self.warps else np.empty(0)
-        return np.concatenate([2 / (2 + self._offsets(trial) ** 2), warps, [0]])
+        return np.concatenate([2 / (2 + offsets**2), self._stiffness if self.warps else [], [0]])
 
-    def at(self, trial: Trial) -> Point[Trial]:
+    def at(self, trial: Trial, bound: float = math.inf) -> Point[Trial]:
         """Scales have Student's tails, so a feature that does not matter can go all the way."""
-        loss, gradient, curvature = self.evidence.loss(trial, self.rows, 1 + self.warps)
-        if not math.isfinite(loss + gradient.sum() + curvature.sum()):
-            return Point(
-                replace(trial, loss=math.inf, rows=self.rows), math.inf, gradient, curvature
-            )
-        trial, d = (
-            replace(trial, loss=loss, rows=self.rows, pressure=2 * gradient[-1]),
-            len(self.centre),
+        d, prior = len(self.centre), trial.prior
+        if self.directions is None:
+            offsets, warps = self._offsets(trial), strengths(trial.warps)
+            prior = float(np.log1p(offsets**2 / 2).sum() + self._stiffness @ warps**2 / 2)
+        loss, gradient, curvature = self.evidence.loss(
+            trial, self.rows, 1 + self.warps, bound - prior
         )
+        loss = loss if math.isfinite(loss + gradient.sum() + curvature.sum()) else math.inf
+        if math.isinf(loss) or not gradient.size:
+            trial = replace(trial, loss=loss, rows=self.rows)
+            return Point(trial, max(loss + prior, bound), gradient, curvature)
+        trial = replace(trial, loss=loss, prior=prior, rows=self.rows, pressure=2 * gradient[-1])
         if self.directions is not None:
-            along = np.zeros((d + 1, self.directions.shape[1] + 1))
-            along[:d, :-1], along[d, -1] = self.directions, 1
+            along = self._along
             return Point(trial, trial.total, gradient @ along, along.T @ curvature @ along)
-        offsets, held = self._offsets(trial), self._held(trial)
-        gradient[:d] += held[:d] * offsets - np.mean(held[:d] * offsets)
-        curvature[:d, :d] -= np.outer(held[:d], held[:d]) / held[:d].sum()
-        stiffness, warps = self._stiffness, strengths(trial.warps)
+        held = self._held(offsets)
+        pulls = held[:d] * offsets
+        gradient[:d] += pulls - pulls.sum() / d
+        curvature[:d, :d] -= held[:d, np.newaxis] * held[:d] / held[:d].sum()
+        curvature.flat[:: len(held) + 1] += held
         if self.warps:
-            gradient[d:-1] += stiffness * warps
-        prior = np.log1p(offsets**2 / 2).sum() + stiffness @ warps**2 / 2
-        trial = replace(trial, prior=float(prior))
-        return Point(trial, trial.total, gradient, curvature + np.diag(held))
+            gradient[d:-1] += self._stiffness * warps
+        return Point(trial, trial.total, gradient, curvature)
 
     def room(self, trial: Trial) -> tuple[Floats, Floats]:
         least = max(math.log(LEAST_LAM[trial.extended]), self.log_lams[0])
@@ -91,17 +100,17 @@ class Descent(Objective[Trial]):
         scales = trial.log_scales
         if self.directions is not None:
             scales = np.full(self.directions.shape[1], scales.min())
-        parts: list[tuple[Floats, Any, Any]]
-        parts = [(scales, LEAST_SCALE, MOST_SCALE), (np.array([trial.log_lam]), least, most)]
+        room = np.empty((2, len(scales) * (1 + self.warps) + 1))
+        room[:, : len(scales)] = np.subtract.outer((LEAST_SCALE, MOST_SCALE), scales)
+        room[:, -1] = least - trial.log_lam, most - trial.log_lam
         if self.warps:
-            warps = strengths(trial.warps)
-            limits = np.where(
-                warps == trial.warps, [[-np.inf], [np.inf]], self.evidence.strongest_logarithms
-            )
-            low, high = limits.clip(-_core.LARGEST_WARP, _core.LARGEST_WARP)
-            parts.insert(1, (warps, low, high))
-        down, up = (np.concatenate([part[k] - part[0] for part in parts]) for k in (1, 2))
-        return down, up
+            warps, limits = strengths(trial.warps), np.array([[-1], [1]]) * _core.LARGEST_WARP
+            if (logarithmic := warps != trial.warps).any():
+                limits = np.where(
+                    logarithmic, self.evidence.strongest_logarithms.clip(*limits), limits
+                )
+            room[:, len(scales) : -1] = limits - warps
+        return room[0], room[1]
 
     def moved(self, trial: Trial, step: Floats) -> Trial:
         d = len(self.centre)
@@ -114,7 +123,7 @@ class Descent(Objective[Trial]):
         )
 
     def strides(self, count: int) -> Floats:
-        return np.append(np.ones(count - 1), LAM_STRIDE)
+        return np.array([1.0] * (count - 1) + [LAM_STRIDE])
 
     def slight(self, trial: Trial) -> float:
         """Without noise, a gain of a nat for each row makes errors e times smaller."""
@@ -128,5 +137,5 @@ class Descent(Objective[Trial]):
             return here.state
         # A parameter that the data does not settle gets its curvature from the prior alone.
         inverse = np.linalg.inv(here.curvature + np.diag(0.1 + 1e-12 * here.curvature.diagonal()))
-        settled = 1 - inverse.diagonal() * (self._held(here.state) + 0.1)
+        settled = 1 - inverse.diagonal() * (self._held(self._offsets(here.state)) + 0.1)
         return replace(here.state, freedom=float(settled.clip(0).sum()))

@@ -124,16 +124,17 @@ class Evidence:
             self._sets[rows, extended] = x, labels, self._weights[chosen], constant
         return self._sets[rows, extended]
 
-    def loss(self, trial: Trial, rows: int, kinds: int = 0) -> tuple[float, Floats, Floats]:
+    def loss(self, trial: Trial, rows: int, kinds: int = 0, bound: float = math.inf) -> tuple[float, Floats, Floats]:
         """On the first rows, with its gradient and curvature.
 
         Those are by the log scales if ``kinds`` is 1, by the warps too if it is 2, and by log λ.
+        They are empty if the loss is above ``bound``.
         """
         self._tick()
         parameters = np.concatenate([trial.log_scales, trial.warps, [trial.log_lam]])
         data = self._set(rows, trial.extended)
         return _core.tuning_loss(
-            trial.kernel, *data, parameters, kinds, trial.extended, self.threads
+            trial.kernel, *data, parameters, kinds, trial.extended, bound, self.threads
         )
 
     def _warped(self, trial: Trial) -> Floats:

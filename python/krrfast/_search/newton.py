@@ -18,6 +18,7 @@ State = TypeVar("State")
 
 # The first and the longest step, as `Objective.lengths` measures them.
 FIRST_STEP, LONGEST_STEP = 1.5, 2.0
+DAMPINGS = 0.01 * 2.0 ** np.arange(40)[:, np.newaxis]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Point(Generic[State]):
 
 class Objective(ABC, Generic[State]):
     @abstractmethod
-    def at(self, state: State) -> Point[State]: ...
+    def at(self, state: State, bound: float = math.inf) -> Point[State]:
+        """A total above ``bound`` may come without derivatives."""
 
     @abstractmethod
     def moved(self, state: State, step: Floats) -> State: ...
@@ -55,15 +57,12 @@ class Objective(ABC, Generic[State]):
         """Damped just enough that it is no longer than ``radius``."""
         down, up = self.room(here.state)
         free = ~(((down > -1e-9) & (here.gradient > 0)) | ((up < 1e-9) & (here.gradient < 0)))
-        stride, dampings = self.strides(len(free))[free], 0.01 * 2.0 ** np.arange(40)
-        steps = np.zeros((len(dampings), len(free)))
-        if free.any():
-            values, axes = np.linalg.eigh(
-                here.curvature[np.ix_(free, free)] * np.outer(stride, stride)
-            )
-            pulls = (stride * here.gradient[free]) @ axes
-            steps[:, free] = -stride * (pulls / np.add.outer(dampings, values.clip(0)) @ axes.T)
-        return np.asarray(steps[np.argmax(self.lengths(steps) <= radius)].clip(down, up))
+        stride = self.strides(len(free)) * free
+        values, axes = np.linalg.eigh(here.curvature * stride * stride[:, np.newaxis])
+        pulls = (stride * here.gradient) @ axes
+        steps = -stride * (pulls / (DAMPINGS + np.maximum(values, 0)) @ axes.T)
+        step = steps[(self.lengths(steps) <= radius).argmax()]
+        return np.asarray(np.minimum(np.maximum(step, down), up))
 
     def minimise(self, start: State, steps: int, goal: float = math.inf) -> Point[State]:
         """Stops after so many steps, or when one gains little, as it foresaw.
@@ -79,7 +78,7 @@ class Objective(ABC, Generic[State]):
             foreseen = -(model.gradient + model.curvature @ step / 2) @ step
             if 0 <= foreseen < max(slight / 4, (here.total - goal) / 5):
                 break
-            there = self.at(self.moved(here.state, step)) if foreseen > 0 else here
+            there = self.at(self.moved(here.state, step), here.total) if foreseen > 0 else here
             gain = here.total - there.total
             if gain > 0:
                 secants = [*secants[-1:], (step, there.gradient - here.gradient)]

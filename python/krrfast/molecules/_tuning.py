@@ -56,7 +56,7 @@ class _Likelihood(Objective[Floats]):
     def _moves(self) -> Floats:
         return np.ascontiguousarray(self.parameters.moves.toarray().T)
 
-    def at(self, state: Floats) -> Point[Floats]:
+    def at(self, state: Floats, bound: float = math.inf) -> Point[Floats]:
         self.tick(1)
         x, s, n = state[:-2], self.samples, len(state)
         diagonals, rises = self.parameters.log_diagonals(x)
@@ -64,19 +64,22 @@ class _Likelihood(Objective[Floats]):
         kernel = core_kernel(self.parameters.terms(x), s.positions.shape[1])
         data = s.under(kernel, math.exp(force - energy)).to_core()
         shares = np.array([~s.is_energy, s.is_energy], float)
+        held = np.r_[self.parameters.priors**-2, 0, 0]
+        # The core's loss is of the weighted system.
+        rest = held @ state**2 / 2 - (force - energy) * s.is_energy.sum() / 2
         loss, gradient, curvature = _core.likelihood(
-            data, math.exp(force), self._moves, shares, self.threads
+            data, math.exp(force), self._moves, shares, bound - rest, self.threads
         )
         if not math.isfinite(loss + gradient.sum() + curvature.sum()):
             return Point(state, math.inf, gradient, curvature)
-        loss -= (force - energy) * s.is_energy.sum() / 2  # The core's is of the weighted system.
+        if not gradient.size:
+            return Point(state, max(loss + rest, bound), gradient, curvature)
         # The noises are relative to the diagonals, and so move with the parameters.
         gradient[:-2] += gradient[-2:] @ rises
         curvature[:, :-2] += curvature[:, -2:] @ rises
         curvature[:-2] += rises.T @ curvature[-2:]
-        held = np.r_[self.parameters.priors**-2, 0, 0]
         curvature.flat[:: n + 1] += held
-        return Point(state, loss + held @ state**2 / 2, gradient + held * state, curvature)
+        return Point(state, loss + rest, gradient + held * state, curvature)
 
     def moved(self, state: Floats, step: Floats) -> Floats:
         return state + step
