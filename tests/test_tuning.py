@@ -209,6 +209,16 @@ def test_a_polynomial_is_found_from_few_more_rows_than_it_has_terms(rng):
     assert rmse(kf.KernelRidgeCV().fit(X[:32], y[:32]), X[32:], y[32:]) < 0.01 * y.std()
 
 
+@pytest.mark.parametrize(("n", "features"), [(50, 3), (260, 6), (600, 8)])
+def test_a_quartic_is_as_exact_as_with_the_plain_model(rng, n, features):
+    """Rosenbrock's function, from a fifth to a half more rows than a quartic has terms."""
+    X = rng.uniform(-2, 2, (n + 200, features))
+    y = (100 * (X[:, 1:] - X[:, :-1] ** 2) ** 2 + (1 - X[:, :-1]) ** 2).sum(axis=1)
+    plain = kf.KernelRidge(sigma=300, lam=1e-24).fit(X[:n], y[:n])
+    error = rmse(kf.KernelRidgeCV().fit(X[:n], y[:n]), X[n:], y[n:])
+    assert error < min(1.15 * rmse(plain, X[n:], y[n:]), 1e-3 * y.std())
+
+
 @pytest.mark.parametrize(
     ("most", "wrong", "loss"), [(3000, False, 1.15), (200, False, 3), (200, True, 1.15)]
 )
@@ -224,17 +234,25 @@ def test_a_scouted_sweep_comes_close_to_a_whole_one(rng, monkeypatch, most, wron
             size=220
         )
         problem = search.pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)
-    (scan,), held = search.run_and_keep(problem, (1.5, 1e-10))
+    (scan,), held = search.run_and_keep(problem, (1.5, 1e-10), scout.Hints())
     whole = kf.sweep(
         X, y, [1, 1.5, 2.2], np.logspace(-16, -2, 15), fit_intercept=True, metric="rmse"
     )
     assert scan.lams.size == 1
     assert scan.best.error < loss * whole.best.error
-    assert (held is None) == (most > 420) == (scan.sigmas.size > 1)
-    if held:
-        refit = kf.KernelRidge(sigma=scan.best.sigma, lam=scan.best.lam, fit_intercept=True)
-        expected = refit.fit(X[1:], y[1:]).predict(X[:1]) - y[0]
-        assert_allclose(held.residuals[0], expected, rtol=1e-2)
+    assert (most > 420) == (scan.sigmas.size > 1)
+    refit = kf.KernelRidge(sigma=scan.best.sigma, lam=scan.best.lam, fit_intercept=True)
+    expected = refit.fit(X[1:], y[1:]).predict(X[:1]) - y[0]
+    assert_allclose(held.residuals[0], expected, rtol=1e-2)
+
+
+def test_a_hopeless_model_gets_one_cell_on_all_the_rows(rng):
+    X, y = smooth_problem(rng, 420, 4)
+    problem = Search().pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)
+    scans = [
+        Search().run_and_keep(problem, (1.5, 1e-10), scout.Hints(goal))[0][0] for goal in (1e-12, 1)
+    ]
+    assert scans[0].error.size == 1 < scans[1].error.size
 
 
 def test_it_beats_the_plain_model_and_can_be_fitted_again(tmp_path):

@@ -29,27 +29,29 @@ void bind_tuning(py::module_& m) {
     return std::pair(out, slopes);
   });
 
-  m.def("tuning_loss", [](const std::string& kernel, const Array& x, const Array& labels,
-                          const Array& weights, const MaybeArray& unpenalised,
-                          const Array& parameters, int kinds, bool extended, double bound, int threads) {
-    const Index n = view(x).cols;
-    const TuningSet set{kernel_named(kernel), view(x), view_rows(labels, n), view_rows(weights, n),
-                        view_rows(unpenalised, n)};
-    require(set.points.rows > 0 && parameters.size() == 2 * set.points.rows + 1,
-            "the parameters do not match the features");
-    require(kinds >= 0 && kinds <= 2, "there are only scales and warps");
-    const double* in = parameters.data();
-    Likelihood found{};
-    compute(threads, [&] { found = tuning_loss(set, in, kinds, extended, bound); });
-    return to_python(found);
-  });
+  m.def("tuning_loss",
+        [](const std::string& kernel, const Array& x, const Array& labels, const Array& weights,
+           const MaybeArray& unpenalised, const Array& parameters, int kinds, bool extended,
+           double bound, int threads) {
+          const Index n = view(x).cols;
+          const TuningSet set{kernel_named(kernel), view(x), view_rows(labels, n),
+                              view_rows(weights, n), view_rows(unpenalised, n)};
+          require(set.points.rows > 0 && parameters.size() == 2 * set.points.rows + 1,
+                  "the parameters do not match the features");
+          require(kinds >= 0 && kinds <= 2, "there are only scales and warps");
+          const double* in = parameters.data();
+          Likelihood found{};
+          compute(threads, [&] { found = tuning_loss(set, in, kinds, extended, bound); });
+          return to_python(found);
+        });
 
   m.def("likelihood", [](const OwnedData& owned, double lambda, const Array& moves,
                          const Array& shares, double bound, int threads) {
     require(view(shares).rows == owned.data.traits().rows(), "the shares do not match the rows");
     const View<double> parameters = view(moves), noises = view(shares);
     Likelihood found{};
-    compute(threads, [&] { found = likelihood(owned.data, 1, lambda, false, parameters, noises, bound); });
+    compute(threads,
+            [&] { found = likelihood(owned.data, 1, lambda, false, parameters, noises, bound); });
     return to_python(found);
   });
 

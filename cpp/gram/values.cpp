@@ -48,7 +48,9 @@ class ValueGram final : public Gram<T> {
       evaluate(distances_.kernel(), sigma, tile, tile, 1);
     });
     return {[=, this, &points](View<T> z, View<T> out) { vary(points, *slopes, moves, z, out); },
-            [=, this, &points](View<T> weights) { return differentiate(points, *slopes, moves, weights); }};
+            [=, this, &points](View<T> weights) {
+              return differentiate(points, *slopes, moves, weights);
+            }};
   }
 
  private:

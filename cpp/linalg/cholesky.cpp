@@ -76,7 +76,8 @@ bool cholesky_unblocked(const View<T> a) {
   return true;
 }
 
-/// shortcut(c, corner, panel) may update the rest of the matrix by a panel, and says whether it has.
+/// shortcut(c, corner, panel) may update the rest of the matrix by a panel, and says whether it
+/// has.
 template <class T, class Shortcut>
 bool cholesky_blocked(View<T> a, Shortcut shortcut) {
   const Index n = a.rows;

@@ -47,8 +47,9 @@ class Rounded {
         words_(new std::uint32_t[units_.size() * depth_]) {
     parallel_chunks(std::ssize(units_), kHeight, [&](Index first, Index count) {
       for (Index i = first; i < first + count; i += kRows) {
-        i + kRows <= panel.rows ? pack(panel, i, AllLanes{})
-                                : pack(panel, i, static_cast<int>(std::max<Index>(panel.rows - i, 0)));
+        i + kRows <= panel.rows
+            ? pack(panel, i, AllLanes{})
+            : pack(panel, i, static_cast<int>(std::max<Index>(panel.rows - i, 0)));
       }
     });
   }
@@ -71,7 +72,8 @@ class Rounded {
     const std::uint32_t *left = word(i), *right = word(j);
     for (Index k = 0; k < depth_; ++k, left += kStrip, right += kStrip) {
       Pairs rows[kVectors];
-      KRR_UNROLL for (int v = 0; v < kVectors; ++v) std::memcpy(&rows[v], left + v * kRows, sizeof(Pairs));
+      KRR_UNROLL for (int v = 0; v < kVectors; ++v)
+          std::memcpy(&rows[v], left + v * kRows, sizeof(Pairs));
       each([&](int v, int col) __attribute__((always_inline)) {
         sums[col][v] += multiply_pairs(rows[v], right[col] - Pairs{});
       });
@@ -117,9 +119,9 @@ class Rounded {
 
 }  // namespace
 
-/// With errors D in the panel P, the update is off by P D^T + D P^T. The norm of D is kRounding times
-/// the root of P's squares. Beside what is left of the matrix, P has at most the root of its own
-/// squares or the corner's over the least eigenvalue.
+/// With errors D in the panel P, the update is off by P D^T + D P^T. The norm of D is kRounding
+/// times the root of P's squares. Beside what is left of the matrix, P has at most the root of its
+/// own squares or the corner's over the least eigenvalue.
 bool subtract_in_fixed_point(View<float> c, View<float> corner, View<float> panel, double least) {
   const Index top = panel.rows - c.rows;
   ensure(top % kStrip == 0 && panel.cols % 2 == 0, "whole strips and pairs");
@@ -130,11 +132,13 @@ bool subtract_in_fixed_point(View<float> c, View<float> corner, View<float> pane
     trace += dot(column, column);
   }
   const double squares = rounded.squares();
-  if (!(2 * kRounding * std::sqrt(squares * std::min(squares, trace)) <= kMostChange * least)) return false;
+  if (!(2 * kRounding * std::sqrt(squares * std::min(squares, trace)) <= kMostChange * least))
+    return false;
 
   const Index down = ceil_div(c.rows, kHeight);
   parallel_for(down * ceil_div(c.cols, kWidth), [&](Index item) {
-    const Index first = (down - 1 - item % down) * kHeight, last = std::min(first + kHeight, c.rows);
+    const Index first = (down - 1 - item % down) * kHeight,
+                last = std::min(first + kHeight, c.rows);
     const Index start = item / down * kWidth;
     constexpr Index height = kVectors * kRows;
     for (Index j = start; j < std::min(start + kWidth, top + last); j += kCols) {

@@ -7,9 +7,9 @@
 namespace krr {
 
 /// As multiply_lower(c, kSubtract, the last rows of `panel`, panel^T), for the panel below the
-/// factor `corner`. If the rounding could spoil a matrix whose least eigenvalue is `least`, it gives
-/// false and changes nothing. The rows that c leaves out are a multiple of 48, and the panel has an
-/// even number of columns.
+/// factor `corner`. If the rounding could spoil a matrix whose least eigenvalue is `least`, it
+/// gives false and changes nothing. The rows that c leaves out are a multiple of 48, and the panel
+/// has an even number of columns.
 bool subtract_in_fixed_point(View<float> c, View<float> corner, View<float> panel, double least);
 
 }  // namespace krr

@@ -104,7 +104,7 @@ void solve_columns(const View<T> l, const View<T> x) {
 
 #define INSTANTIATE(T)                                       \
   template void add_combinations(View<T>, View<T>, View<T>); \
-  template void add_overlaps(View<T>, View<T>, View<T>); \
+  template void add_overlaps(View<T>, View<T>, View<T>);     \
   template Matrix<T> overlaps(View<T>, View<T>);
 INSTANTIATE(double)
 INSTANTIATE(Extended)

@@ -32,7 +32,8 @@ std::unique_ptr<Factor<T>> iterative_factor(const Training<T>& training,
 /// one in float64, or less in fixed point. With `stores`, the matrix is kept for the products.
 /// `least` is about the least eigenvalue of the system scaled to a unit diagonal.
 std::unique_ptr<Factor<double>> single_factor(const Training<double>& training, double sigma,
-                                              Index n, bool stores, double least, Stopping stopping);
+                                              Index n, bool stores, double least,
+                                              Stopping stopping);
 
 /// The norm of that factor's rounding errors, for n rows and a unit diagonal.
 double single_rounding(Index n);

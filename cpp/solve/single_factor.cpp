@@ -10,8 +10,8 @@ namespace {
 /// The factor is of the system scaled to a unit diagonal, so that no weight leaves float32's range.
 class SingleFactor final : public Iteration<double> {
  public:
-  SingleFactor(const Training<double>& training, double sigma, Index n, bool stores,
-               double least, Stopping stopping)
+  SingleFactor(const Training<double>& training, double sigma, Index n, bool stores, double least,
+               Stopping stopping)
       : Iteration(training, sigma, n, stopping),
         training_(training),
         sigma_(sigma),
@@ -103,7 +103,8 @@ class SingleFactor final : public Iteration<double> {
 double single_rounding(Index n) { return 2 * std::sqrt(n) * 0x1p-24; }
 
 std::unique_ptr<Factor<double>> single_factor(const Training<double>& training, double sigma,
-                                              Index n, bool stores, double least, Stopping stopping) {
+                                              Index n, bool stores, double least,
+                                              Stopping stopping) {
   return std::make_unique<SingleFactor>(training, sigma, n, stores, least, stopping);
 }
 

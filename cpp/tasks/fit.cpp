@@ -113,7 +113,8 @@ Verdict attempt(Fit& fit, const Data& data, const FitOptions& options, const Pla
   options.rank ? take_features(fit, prepared, *pivoted, solutions)
                : take_dual(fit, prepared, training, solutions);
   // Checking a query against r pivots takes r^2 operations, and a kernel value about fifty.
-  if (!options.rank && fit.method == Method::kLowRank && pivoted->rank() * pivoted->rank() < 25 * n) {
+  if (!options.rank && fit.method == Method::kLowRank &&
+      pivoted->rank() * pivoted->rank() < 25 * n) {
     take_skeleton(fit, *pivoted, solutions.coefficients().row_range(0, data.outputs()),
                   options.lambda / data.largest_weight());
   }
@@ -164,8 +165,8 @@ Index exact_rank(const Data& data, double sigma, double lambda, Index most) {
   const auto all = data.observations.select(id_range(0, traits.trainable), Rows::kAll);
   const auto rank_in = [&]<class T>(T) {
     const auto gram = data.observations.gram<T>();
-    const PivotedCholesky<T> pivoted(data, *gram, *all, sigma,
-                                     lambda / data.largest_weight(), most, Aim::kExact);
+    const PivotedCholesky<T> pivoted(data, *gram, *all, sigma, lambda / data.largest_weight(), most,
+                                     Aim::kExact);
     return pivoted.converged() ? pivoted.rank() : 0;
   };
   // Double-double needs a higher rank still.

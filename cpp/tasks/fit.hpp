@@ -28,7 +28,8 @@ struct Fit {
   std::vector<double> energies = {};
   double log_det = 0;  ///< of K + lambda / w; NaN if the method does not give it
   KeptFactors kept = {};
-  /// Of an exact model whose low rank makes predictions quicker: its skeleton, as tasks/skeleton.hpp has it.
+  /// Of an exact model whose low rank makes predictions quicker: its skeleton, as
+  /// tasks/skeleton.hpp has it.
   Ids pivots = {};
   Matrix<Extended> pivot_coefficients = {};
   double pivot_tolerance = 0;

@@ -16,9 +16,9 @@ namespace {
 /// change of amplitude would undo. `u` and `y` are as in likelihood_in(). Several outputs are
 /// summed with random signs, which keeps the mean.
 template <class T>
-Matrix<double> information(const Training<T>& training, const Factor<T>& factor, const Derivatives<T>& derivatives,
- double lambda, Index moves, View<double> shares, View<T> u,
-                           View<T> y) {
+Matrix<double> information(const Training<T>& training, const Factor<T>& factor,
+                           const Derivatives<T>& derivatives, double lambda, Index moves,
+                           View<double> shares, View<T> u, View<T> y) {
   const Index n = y.cols;
   const Matrix<T> signs(1, y.rows), effects(n, moves + shares.cols);
   for (Index o = 0; o < y.rows; ++o) signs.set(0, o, std::copysign(1.0, probe(0, o)));
@@ -45,7 +45,7 @@ Matrix<double> information(const Training<T>& training, const Factor<T>& factor,
 
 template <class T>
 Likelihood likelihood_in(const Data& data, double sigma, double lambda, View<double> moves,
- View<double> shares, double bound) {
+                         View<double> shares, double bound) {
   const Prepared<T> prepared(data);
   const Training<T> training(data, *prepared.gram, id_range(0, data.traits().trainable));
   const Index n = training.size(), outputs = data.outputs(), free = data.free();
@@ -103,7 +103,8 @@ Likelihood likelihood(const Data& data, double sigma, double lambda, bool extend
                                                                       shares, bound);
 }
 
-Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended, double bound) {
+Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended,
+                       double bound) {
   const Index d = set.points.rows, n = set.points.cols;
   // Points by features: the scaled values, centred, and their derivatives by the warps.
   const auto moves = Matrix<double>::zeros(n, 2 * d);

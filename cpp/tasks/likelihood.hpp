@@ -22,9 +22,9 @@ struct Likelihood {
 };
 
 /// For all the trainable samples. The parameters are given as the columns of `moves`, which are as
-/// for Gram::derivatives(). Without any, or if the loss is above `bound`, only that is computed. A further parameter multiplies the
-/// noise lambda / w of each row by e to the power of itself times the row's entry in a column of
-/// `shares`: a column of ones is log lambda.
+/// for Gram::derivatives(). Without any, or if the loss is above `bound`, only that is computed. A
+/// further parameter multiplies the noise lambda / w of each row by e to the power of itself times
+/// the row's entry in a column of `shares`: a column of ones is log lambda.
 Likelihood likelihood(const Data& data, double sigma, double lambda, bool extended,
                       View<double> moves, View<double> shares, double bound);
 
@@ -38,6 +38,7 @@ struct TuningSet {
 /// The likelihood where each feature is warped, divided by its standard deviation, and then by its
 /// scale, with sigma = 1. `parameters` holds the log scales, the warps, and log lambda. `kinds` is
 /// 1 for derivatives by the log scales, 2 for those by the warps too, and 0 for none.
-Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended, double bound);
+Likelihood tuning_loss(const TuningSet& set, const double* parameters, int kinds, bool extended,
+                       double bound);
 
 }  // namespace krr

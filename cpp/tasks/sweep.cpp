@@ -83,7 +83,7 @@ std::shared_ptr<const Prepared<T>> Sweep::prepared(bool tabulated) {
 
 template <class T>
 std::shared_ptr<const Prepared<T>> Sweep::with_stored(std::span<const double> sigmas, Index needed,
-                                                   Index room) {
+                                                      Index room) {
   const auto made = std::make_shared<Prepared<T>>(data_);
   const auto exchange = [&](std::shared_ptr<const Prepared<T>> next) {
     const std::lock_guard lock(mutex_);

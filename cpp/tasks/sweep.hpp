@@ -82,7 +82,7 @@ class Sweep {
   /// With the matrices of the first `needed` sigma stored, and at most `room` in all.
   template <class T>
   std::shared_ptr<const Prepared<T>> with_stored(std::span<const double> sigmas, Index needed,
-                                              Index room);
+                                                 Index room);
   template <class T>
   void run_in(const Task& task, const Plan& plan, std::vector<Line>& lines);
 

@@ -103,7 +103,8 @@ class FrameGram final : public Gram<T> {
               vary_product(kernel_, sigma, runs, z.rounded(), moves, out.rounded());
             },
             [=, this, &runs](View<T> weights) {
-              const Matrix<double> by_slot = slot_derivatives(kernel_, sigma, runs, weights.rounded());
+              const Matrix<double> by_slot =
+                  slot_derivatives(kernel_, sigma, runs, weights.rounded());
               std::vector<double> gradient;
               for (Index c = 0; c < moves.cols; ++c)
                 gradient.push_back(dot<double>(by_slot, moves.col_range(c, 1)));

@@ -16,14 +16,13 @@ from .._engines.task import may_extend
 from .._problem.folds import Loss, Problem
 from .._problem.kernels import SMOOTH_KERNELS
 from .._problem.samples import Samples, SetSamples, as_samples
-from .._search.descent import LEAST_LAM
-from .._search.evidence import spreads_of
+from .._search.evidence import LEAST_LAM, spreads_of
 from .._search.grid import is_exact
 from .._search.landscape import Landscape
 from .._search.learner import FEW_FEATURES
 from .._search.run import HeldOut, Search
 from .._search.scale import Way, is_large, ways
-from .._search.scout import MANY_ROWS, MOST_ROWS, part_of
+from .._search.scout import MANY_ROWS, MOST_ROWS, Hints, part_of
 from .._search.set_tuning import find_set_candidates, sweep_sets
 from .._search.tuning import Candidate, Wishes, find_candidates
 from .baselines import as_baseline, fit_above, is_baseline, less
@@ -44,7 +43,7 @@ class _Swept(NamedTuple):
     problem: Problem
     scan: Landscape
     candidate: Candidate
-    held: HeldOut | None  # of the scan's only cell
+    held: HeldOut | None  # of the scan's best cell
     search: Search
 
 
@@ -163,10 +162,13 @@ class _Chooser:
 
     def sweep_all(self, posed: Problem, candidates: list[Candidate]) -> list[_Swept]:
         """The best first."""
-        found = [one for candidate in candidates for one in self._sweep(posed, candidate)]
+        found: list[_Swept] = []
+        for candidate in candidates:
+            goal = min((one.error for one in found), default=np.inf) ** (1 / self.power)
+            found += self._sweep(posed, candidate, Hints(goal, candidate.baseline is not None))
         return sorted(found, key=lambda one: one.error)
 
-    def _sweep(self, posed: Problem, c: Candidate) -> Iterator[_Swept]:
+    def _sweep(self, posed: Problem, c: Candidate, hints: Hints) -> Iterator[_Swept]:
         s, level = posed.samples, self.baseline if c.baseline is None else c.baseline
         samples = replace(
             s, kernel=c.kernel, scales=c.scales, intercept=s.intercept and level is None
@@ -183,14 +185,13 @@ class _Chooser:
             try:
                 if scan is None:
                     run = sweep_sets if isinstance(s, SetSamples) else Search.run_and_keep
-                    (scan,), held = run(search, problem, start)
+                    (scan,), held = run(search, problem, start, hints)
             except MemoryError:
                 if k == 0:
                     raise
                 continue
             if scan.reliable.any():
                 error = scan.best.error * (c.handicap * _optimism(c, scan, problem)) ** self.power
-            held = held if s.labels.shape[1] == 1 else None  # Several outputs were rescaled.
             problem = replace(problem, samples=samples)
             yield _Swept(error, problem, scan, replace(c, baseline=level), held, search)
 
@@ -212,7 +213,7 @@ class _Chooser:
             sigma, lam = float(scan.sigmas[i]), float(scan.lams[j])
             try:
                 model = fit_above(candidate.baseline, s, partial(fit, sigma=sigma, lam=lam))
-                held = kept or search.held_out(levelled, sigma, lam)
+                held = (kept if cell == cells[0] else None) or search.held_out(levelled, sigma, lam)
             except NumericalError:
                 if cell == cells[-1]:
                     raise

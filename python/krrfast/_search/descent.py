@@ -10,12 +10,10 @@ import numpy as np
 from .. import _core
 from .._base.checks import Floats
 from .._problem.warps import strengths
-from .evidence import Evidence, Trial
+from .evidence import LEAST_LAM, Evidence, Trial
 from .grid import is_exact
 from .newton import Objective, Point
 
-# The least λ at which the derivatives are still right to a few digits, in each precision.
-LEAST_LAM = {False: 1e-11, True: 1e-22}
 MOST_LAM = 1e3
 # A log scale, in standard deviations of its feature. At the top the feature does not count.
 LEAST_SCALE, MOST_SCALE = -7.0, 16.0
@@ -79,7 +77,7 @@ class Descent(Objective[Trial]):
         )
         loss = loss if math.isfinite(loss + gradient.sum() + curvature.sum()) else math.inf
         if math.isinf(loss) or not gradient.size:
-            trial = replace(trial, loss=loss, rows=self.rows)
+            trial = replace(trial, loss=loss, prior=prior, rows=self.rows)
             return Point(trial, max(loss + prior, bound), gradient, curvature)
         trial = replace(trial, loss=loss, prior=prior, rows=self.rows, pressure=2 * gradient[-1])
         if self.directions is not None:

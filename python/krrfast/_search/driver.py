@@ -36,8 +36,7 @@ class Driver:
     checkpoint: Checkpoint
     plan: Callable[[int], object]  # is told of units of work as they become known
     advance: Callable[[int], object]  # and as they finish
-    keep: bool = False  # whether ``kept`` is wanted. It is that of the last line that was run.
-    kept: Floats | None = None
+    kept: dict[tuple[float, float], Floats] | None = None  # if wanted, residuals by σ and λ
     refusal: str = ""  # what the first line that did not fit into memory needed
 
     def evaluate(self, sigmas: Floats, lams: Floats) -> Cells:
@@ -65,7 +64,7 @@ class Driver:
         units = [range(k, min(k + step, n_folds)) for k in range(0, n_folds, step)]
         self.plan(len(lines) * len(units))
         results: dict[tuple[int, float], Result] = {}
-        tasks = []
+        tasks, keep = [], self.kept is not None
         for folds in units:
             missing = []
             for line in lines:
@@ -76,7 +75,7 @@ class Driver:
             batch = self.runner.lines_per_task(cost * len(folds), len(lines) * len(units), shared)
             stored = self.engines.core.storing(stage, min(batch, len(missing)))[1] if shared else 0
             tasks += [
-                Task(backend, stage, missing[k : k + batch], folds, memory, self.keep, stored)
+                Task(backend, stage, missing[k : k + batch], folds, memory, keep, stored)
                 for k in range(0, len(missing), batch)
             ]
         self.advance(len(results))
@@ -88,12 +87,13 @@ class Driver:
             self.advance(len(found))
 
         pooled = []
-        for sigma, _ in lines:
+        for sigma, lams in lines:
             scores = results[0, sigma].scores
             for folds in units[1:]:
                 scores = pool(problem.loss, scores, results[folds.start, sigma].scores)
             pooled.append(Result(scores, results[0, sigma].method))
-        if self.keep:
             parts = [results[folds.start, sigma].kept for folds in units]
-            self.kept = np.hstack([part for part in parts if part is not None])
+            if self.kept is not None and len(known := [p for p in parts if p is not None]):
+                for lam, cell in zip(lams, np.split(np.hstack(known), len(lams)), strict=True):
+                    self.kept[sigma, float(lam)] = cell
         return pooled

@@ -21,6 +21,8 @@ GRAIN = {False: 2.0**-24, True: 2.0**-42}
 # A logarithm's singularity stays this many gaps between points away from a feature's range. The
 # likelihood would draw it closer, to set the outermost points apart, and new points would pass it.
 CLEARANCE = 4
+# The least λ at which the derivatives are still right to a few digits, in each precision.
+LEAST_LAM = {False: 1e-11, True: 1e-25}
 # The least λ, for each row, at which float64 can vouch for held-out errors.
 LEAST_HELD_LAM = 3e-13
 
@@ -97,6 +99,10 @@ class Evidence:
         low, high = np.quantile(rounded[self._order[:2000]], [0.1, 0.9], axis=0)
         self.log_bulk = np.log(np.where(high > low, np.clip((high - low) / 2, 1e-3, 1), 1))
         self._sets: dict[tuple[int, bool], tuple[Floats, Floats, Floats, Floats | None]] = {}
+        self._last: tuple[object, tuple[float, Floats, Floats]] = (
+            None,
+            (0, np.empty(0), np.empty(0)),
+        )
 
     @cached_property
     def strongest_logarithms(self) -> Floats:
@@ -124,18 +130,26 @@ class Evidence:
             self._sets[rows, extended] = x, labels, self._weights[chosen], constant
         return self._sets[rows, extended]
 
-    def loss(self, trial: Trial, rows: int, kinds: int = 0, bound: float = math.inf) -> tuple[float, Floats, Floats]:
+    def loss(
+        self, trial: Trial, rows: int, kinds: int = 0, bound: float = math.inf
+    ) -> tuple[float, Floats, Floats]:
         """On the first rows, with its gradient and curvature.
 
         Those are by the log scales if ``kinds`` is 1, by the warps too if it is 2, and by log λ.
         They are empty if the loss is above ``bound``.
         """
-        self._tick()
         parameters = np.concatenate([trial.log_scales, trial.warps, [trial.log_lam]])
-        data = self._set(rows, trial.extended)
-        return _core.tuning_loss(
-            trial.kernel, *data, parameters, kinds, trial.extended, bound, self.threads
-        )
+        extended = trial.extended and trial.log_lam < math.log(LEAST_LAM[False]) - 1e-9
+        key = (trial.kernel, rows, extended, kinds, parameters.tobytes())
+        if key != self._last[0]:  # A descent starts where another has ended.
+            self._tick()
+            options = (parameters, kinds, extended, bound, self.threads)
+            found = _core.tuning_loss(trial.kernel, *self._set(rows, extended), *options)
+            if not found[1].size:
+                return found
+            self._last = key, found
+        loss, gradient, curvature = self._last[1]
+        return loss, gradient.copy(), curvature.copy()
 
     def _warped(self, trial: Trial) -> Floats:
         x = self._set(trial.rows, trial.extended)[0]

@@ -18,6 +18,9 @@ ROUNDS = 16
 HIGHEST_LAM = 8
 # The first σ, over one that is near the best.
 AROUND = np.array([1 / 1.25, 1, 1.25])
+# A likeliest λ within this factor of the least is held there, as for a polynomial. Its σ may then
+# be too wide, on a plateau of the error, so a narrow one is tried too.
+PRESSED, NARROW = 200, 0.4
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,10 @@ CLOSE = Pace(0.15, (1.6,), (1 / 1.6,), 0, 0, range(-1, 2), range(-2, 0), range(1
 # How many rows are few: with noise, and without. On those, a wider search gained nothing on new
 # data, and only made the held-out errors flatter the model.
 FEW_ROWS, FEWEST_ROWS = 150, 64
-# Where cells may need double-double, which takes five times as long. Below the likeliest λ the
-# error hardly changes, so two are enough. With more rows than these, a part of them goes first.
+# Without noise, where cells may need double-double, which takes five times as long. Below the
+# likeliest λ the error hardly changes, so two are enough. Of more rows, a part goes first.
 DEEP = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(-5, 0, 4), range(-4, -3), range(4, 5), 0.3)
-DEEP_LAM, SCOUTED_ROWS = 1e-9, 400
+SCOUTED_ROWS = 400
 # Along σ alone, at the λ that a part of the rows has shown.
 LEAN = Pace(0.05, (1.25,), (1 / 1.25,), 0, 1, range(1), range(0), range(0))
 
@@ -96,7 +99,7 @@ def _pace_near(problem: Problem, lam: float, extend: bool) -> Pace:
         return CLOSE
     # The likeliest λ is a guide only for the values of single rows.
     guide = problem.groups is not None and len(problem.groups) > rows and s.width == 1
-    deep = FEW_ROWS < rows <= SCOUTED_ROWS and lam < DEEP_LAM * s.lam_unit and not problem.rank
+    deep = FEW_ROWS < rows <= SCOUTED_ROWS and not problem.rank
     return DEEP if guide and deep and extend else NEAR
 
 
@@ -129,6 +132,12 @@ def search_grid(
         unit = float(np.median(np.bincount(problem.twins, weights)[np.unique(problem.twins)]))
         pace = _pace_near(problem, (lam := start[1] / unit) * weights.max(), driver.extend)
         first = start[0] * AROUND, unit * pace.starting_lams(round(2 * math.log10(lam)) / 2)
+        least = 10.0 ** lowest_decade(len(weights), driver.extend) * weights.max()
+        if driver.extend and start[1] < PRESSED * least:
+            first = (
+                start[0] * np.r_[NARROW, AROUND],
+                np.array([least]) if pace is DEEP else first[1],
+            )
     grid = Grid(
         driver,
         pace,

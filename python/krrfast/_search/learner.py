@@ -8,8 +8,8 @@ import numpy as np
 
 from .._base.checks import Floats
 from .._problem.warps import LOGARITHMIC, strengths
-from .descent import LEAST_LAM, MOST_LAM, Descent
-from .evidence import Evidence, Trial
+from .descent import MOST_LAM, Descent
+from .evidence import LEAST_LAM, Evidence, Trial
 from .grid import FEW_ROWS, is_exact
 from .rivals import find_baseline, find_polynomial
 
@@ -170,8 +170,17 @@ class Learner:
         deeper = replace(descent, rows=rows).run(replace(trial, extended=True), steps, rows / 200)
         return deeper if math.isfinite(deeper.loss) else trial
 
+    def _polynomials(self, tied: Trial, best: Trial) -> list[Trial]:
+        """With a common scale, and with scales that follow each feature's degree."""
+        if not (flat := find_polynomial(self.evidence, tied, best)):
+            return []
+        if not self.scales or self.d == 1 or flat.rows > MOST_ROWS:
+            return [flat]
+        shaped = replace(self.free, rows=flat.rows, centre=flat.log_scales).run(flat, 6)
+        return [flat, shaped] if math.isfinite(shaped.loss) else [flat]
+
     def learn(self, baseline: bool = False) -> tuple[list[Trial], bool]:
-        """The likeliest model and any rival, and whether the features' own units are one too.
+        """Any rivals and the likeliest model, and whether the features' own units are a rival too.
 
         ``baseline`` allows a rival with a fixed intercept.
         """
@@ -196,15 +205,14 @@ class Learner:
             # Nothing beats a constant. The sweep may still find a little, at a large λ.
             return [replace(nothing, log_lam=math.log(30), rows=common.rows)], False
         close = best.loss + CLOSE * descent.rows
-        found = [self._polish(best, descent)]
+        found, rivals = [self._polish(best, descent)], []
         if not self.many and is_exact(math.exp(best.log_lam)):
             # Without noise, a slight warp may spoil more than the likelihood shows.
             doubtful = descent.warps or (descent is not common and not found[0].extended)
-            if doubtful and tied.loss < close:
+            if baseline and (levelled := find_baseline(self.evidence, tied, found[0])):
+                rivals.append(levelled)  # It has a common scale too.
+            elif doubtful and tied.loss < close:
                 found.append(self._polish(tied, common))
-            if baseline:
-                rows = min(self.evidence.n, MOST_ROWS)
-                found += filter(None, [find_baseline(self.evidence, tied, found[0], rows)])
-        if self.evidence.n <= FEW_ROWS and not self.many and self.free.log_lams[0] == -math.inf:
-            found += filter(None, [find_polynomial(self.evidence, tied, found[0])])
-        return found, own is not None and (own.pressure > 5 or own.loss < close)
+        if not self.many and self.free.log_lams[0] == -math.inf:
+            rivals += self._polynomials(tied, found[0])
+        return rivals + found, own is not None and (own.pressure > 5 or own.loss < close)

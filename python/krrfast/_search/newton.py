@@ -67,18 +67,27 @@ class Objective(ABC, Generic[State]):
     def minimise(self, start: State, steps: int, goal: float = math.inf) -> Point[State]:
         """Stops after so many steps, or when one gains little, as it foresaw.
 
-        It gives up if five times the gain that it foresees would not reach the total ``goal``.
+        It gives up if five times the gain that it foresees would not reach the total ``goal``. The
+        derivatives of the result may be from before the last step.
         """
         down, up = self.room(start)
         here = model = self.at(self.moved(start, np.zeros(len(up)).clip(down, up)))
         radius = FIRST_STEP
         secants: list[tuple[Floats, Floats]] = []
-        for _ in range(steps * math.isfinite(here.total)):
+        for left in reversed(range(steps * math.isfinite(here.total))):
             step, slight = self._step(model, radius), self.slight(here.state)
             foreseen = -(model.gradient + model.curvature @ step / 2) @ step
             if 0 <= foreseen < max(slight / 4, (here.total - goal) / 5):
                 break
-            there = self.at(self.moved(here.state, step), here.total) if foreseen > 0 else here
+            there, small = here, 0 < foreseen < 2 * slight
+            if foreseen > 0:
+                # What should be the last step needs no derivatives, which are most of the time.
+                state, last = self.moved(here.state, step), small or not left
+                there = self.at(state, -math.inf if last else here.total)
+                if last and there.total < here.total:
+                    if here.total - there.total < slight or not left:
+                        return replace(here, state=there.state, total=there.total)
+                    there = self.at(state)
             gain = here.total - there.total
             if gain > 0:
                 secants = [*secants[-1:], (step, there.gradient - here.gradient)]
@@ -87,7 +96,7 @@ class Objective(ABC, Generic[State]):
                 radius = min(2 * radius, LONGEST_STEP) if gain > 0.6 * foreseen else radius
             else:
                 radius = float(self.lengths(step)) / 2.5
-            if abs(gain) < slight and 0 < foreseen < 2 * slight:
+            if small and abs(gain) < slight:
                 break
         return here
 

@@ -8,61 +8,88 @@ import numpy as np
 
 from .._base.checks import Floats
 from .evidence import Evidence, Trial
-from .grid import FEWEST_ROWS, lowest_decade
+from .grid import FEW_ROWS, FEWEST_ROWS, lowest_decade
 from .valley import descend
 
 # Above this log scale the kernel fits a constant as well as anything else.
 WIDEST = 0.75
-# The step in the log scale, and how often it is halved. The error dips sharply at the bumps' width.
-STEP, HALVINGS = 0.12, 3
+# The first and the last step in the log scale. The error dips sharply at the bumps' width.
+STEP, FINE_STEP = 0.12, 0.03
+# The rows on which it is sought. It is settled on twice as many.
+SEARCHED_ROWS = 500
 # The share of the likeliest model's error below which the search goes on. On few rows luck goes
 # further.
 PROMISING, PROMISING_IF_FEW = 0.85, 0.4
 # The log scales at which a kernel is tried as a polynomial. Each suits about one degree.
 FLAT_SCALES = (2.5, 3.0, 3.5, 4.0, 4.5)
-# The share of the likeliest model's error that it must stay under. Few rows show a third by luck.
-DECISIVE = 0.2
+# The share of the likeliest model's error that it must stay under, and the same in float64.
+DECISIVE, HINT = 0.7, 0.95
+# It is sought on so many rows at most, and on many only where the likeliest λ lies between these:
+# it then takes the highest degree for noise.
+POLYNOMIAL_ROWS, LAMS = 1500, (2e-11, 1e-2)
 
 
-def find_baseline(evidence: Evidence, tied: Trial, best: Trial, rows: int) -> Trial | None:
-    """A model with a fixed intercept, if that is clearly better than ``best`` on so many rows.
+def find_baseline(evidence: Evidence, tied: Trial, best: Trial) -> Trial | None:
+    """A model with a fixed intercept, if that is clearly better than ``best``.
 
     A narrow kernel fits a few bumps far better than it fits a constant. The likelihood's intercept
     takes a share of the bumps for part of the constant, and leaves the kernel to make up for it.
     Held-out errors find the true level, and are linear in it. The scales follow the features'
     ranges, which a sample of a box shows more exactly than it does their deviations.
     """
-    if tied.kernel != "gaussian" or tied.log_scales.mean() > WIDEST:
+    smooth = tied.kernel == "gaussian" and best.kernel in ("gaussian", "cauchy")
+    if not smooth or tied.log_scales.mean() > WIDEST:
         return None
+    rows = min(evidence.n, SEARCHED_ROWS)
     tied = replace(tied, rows=rows, log_lam=min(tied.log_lam, best.log_lam))
     shape = -np.log(evidence.deviations(tied))
     shape += np.mean(tied.log_scales - shape)
 
     @cache
-    def at(shift: float) -> tuple[float, Floats]:
-        return evidence.levelled(replace(tied, log_scales=shape + shift))
+    def at(rows: int, shift: float) -> tuple[float, Floats]:
+        return evidence.levelled(replace(tied, log_scales=shape + shift, rows=rows))
 
-    shift = STEP * descend(lambda k: at(STEP * k)[0], 0, 1)
-    share = PROMISING if rows > FEWEST_ROWS else PROMISING_IF_FEW
+    shift = STEP * descend(lambda k: at(rows, STEP * k)[0], 0, 1)
+    # On more rows the dip is deeper, and may lie a little aside.
+    more = min(evidence.n, 2 * rows)
+    share = PROMISING_IF_FEW if rows <= FEWEST_ROWS else PROMISING if more == rows else 1
     goal = share * evidence.error(replace(best, rows=rows))
-    for step in STEP / 2 ** np.arange(1, HALVINGS + 1):
-        if math.isinf(at(shift)[0]) or at(shift)[0] > goal:
-            return None
-        shift = min((shift, shift - step, shift + step), key=lambda s: at(s)[0])
-    return replace(tied, log_scales=shape + shift, baseline=at(shift)[1], freedom=3)
+    if math.isinf(at(rows, shift)[0]) or at(rows, shift)[0] > goal:
+        return None
+    shift = min((shift, shift - STEP / 2, shift + STEP / 2), key=lambda s: at(rows, s)[0])
+    least = descend(lambda k: at(more, shift + FINE_STEP * k)[0], 0, 1)
+    shifts = shift + FINE_STEP * (least + np.arange(-1, 2))
+    errors, levels = zip(*(at(more, float(s)) for s in shifts), strict=True)
+    if not math.isfinite(sum(errors)):
+        return None
+    # At its bottom the squared error is a parabola.
+    bend, slope, _ = np.polyfit(shifts, np.square(errors), 2)
+    shift = np.clip(-slope / (2 * bend), shifts[0], shifts[-1]) if bend > 0 else shifts[1]
+    level = np.polyval(np.polyfit(shifts, levels, 2), shift)
+    return replace(tied, log_scales=shape + shift, baseline=level, freedom=3)
 
 
 def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | None:
-    """A very wide kernel, if that is far better than ``best``.
+    """A very wide kernel, if that is clearly better than ``best``.
 
     It interpolates by the polynomial of least degree, so it is exact for one with fewer terms than
     there are rows. The likelihood shuns it unless there are several times as many.
     """
     if tied.kernel != "gaussian":
         return None
-    least = math.log(10) * lowest_decade(tied.rows, True)
-    flat = replace(tied, log_lam=least, extended=True, freedom=0)
-    shape = tied.log_scales - tied.log_scales.mean()
+    rows = min(evidence.n, POLYNOMIAL_ROWS)
+    least = math.log(10) * lowest_decade(rows, True)
+    flat = replace(tied, log_lam=least, extended=True, freedom=5, rows=rows)
+    shape, best = tied.log_scales - tied.log_scales.mean(), replace(best, rows=rows)
+    if rows > FEW_ROWS:
+        # With fewer features, these rows are several times the terms of any likely degree.
+        if len(shape) < 4 or not LAMS[0] < math.exp(best.log_lam) < LAMS[1]:
+            return None
+        # Float64 shows a little of the gain, for a seventh of the time.
+        if evidence.error(replace(flat, log_scales=shape + FLAT_SCALES[0])) > HINT * evidence.error(
+            best
+        ):
+            return None
     trials = [replace(flat, log_scales=shape + scale) for scale in FLAT_SCALES]
     errors = [evidence.error(trial, deep=True) for trial in trials]
     wins = min(errors) < DECISIVE * evidence.error(best, deep=True)

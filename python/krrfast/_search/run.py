@@ -25,7 +25,7 @@ from .driver import Driver
 from .executors import make_runner
 from .grid import FINE, search_grid
 from .landscape import Landscape
-from .scout import scout
+from .scout import Hints, scout
 
 # With gradients, the default gives up leave-one-out for five folds where it would take this many
 # times longer, and more than about a tenth of a second for each σ.
@@ -119,10 +119,10 @@ class Search:
                 runner,
                 Checkpoint(),
                 *counters,
-                keep=True,
+                kept={},
             )
             error = driver.evaluate(np.array([sigma]), np.array([lam])).error
-        if np.isnan(error).any() or driver.kept is None:
+        if np.isnan(error).any() or not driver.kept:
             raise (
                 MemoryError(driver.refusal)
                 if driver.refusal
@@ -130,16 +130,20 @@ class Search:
                     f"the held-out errors at lam={lam:g} cannot be vouched for: raise it"
                 )
             )
-        return _by_sample(problem, driver.kept)
+        return _by_sample(problem, driver.kept[sigma, lam])
 
     def run(self, problem: Problem, start: tuple[float, float] | None = None) -> list[Landscape]:
         """One landscape for each size of the problem. ``start`` is a σ and λ near the best."""
-        return self.run_and_keep(problem, start, False)[0]
+        return self.run_and_keep(problem, start, Hints(), False)[0]
 
     def run_and_keep(
-        self, problem: Problem, start: tuple[float, float] | None, keeps: bool = True
+        self,
+        problem: Problem,
+        start: tuple[float, float] | None,
+        hints: Hints,
+        keeps: bool = True,
     ) -> tuple[list[Landscape], HeldOut | None]:
-        """As `run`. A sweep that visits one cell may give its residuals too."""
+        """As `run`. It gives the best cell's residuals too, where they take little memory."""
         sigmas = None if self.sigmas is None else as_grid(self.sigmas, "sigmas")
         lams = None if self.lams is None else as_grid(self.lams, "lams", allow_zero=True)
         extend, backend = may_extend(self.precision), as_choice(self.backend, "backend", BACKENDS)
@@ -163,10 +167,11 @@ class Search:
             driver = Driver(engines, backend, extend, runner, opened[1], plan, advance)
             decade = math.trunc(math.log10(samples.lam_unit))
             free = sigmas is None and lams is None
-            keep = self.checkpoint is None and backend in CORE_BACKENDS
-            if sigmas is not None and lams is not None and len(sigmas) == len(lams) == 1:
-                driver.keep = keep and keeps
-            grid = scout(driver, *start, self.threads, keep) if start and free else None
+            alone = sigmas is not None and lams is not None and len(sigmas) == len(lams) == 1
+            few = alone or (start and free and len(problem.folds) == 1)
+            if keeps and few and self.checkpoint is None and backend in CORE_BACKENDS:
+                driver.kept = {} if samples.labels.shape[1] == 1 else None
+            grid = scout(driver, *start, self.threads, hints) if start and free else None
             grid = grid or search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:
             if np.isnan(grid.cells.error).all():
@@ -187,8 +192,10 @@ class Search:
             )
             for k in range(len(regions))
         ]
-        kept = grid.driver.kept
-        return landscapes, None if kept is None else _by_sample(problem, kept)
+        if not driver.kept or not landscapes[-1].reliable.any():
+            return landscapes, None
+        best = landscapes[-1].best
+        return landscapes, _by_sample(problem, driver.kept[best.sigma, best.lam])
 
     def warn_about_best(self, scan: Landscape, depth: int = 0) -> None:
         """``depth`` counts the calls between the public function and the caller."""

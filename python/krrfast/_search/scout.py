@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,13 @@ LARGE_ROWS = 10_000
 LAM_POWER = 6
 # More rows should not make the error this much larger. If they do, the part has missed something.
 SURPRISE = 1.25
+# The neighbours of the part's best cell do not make its error this much smaller.
+HOPELESS = 1.5
+
+
+class Hints(NamedTuple):
+    goal: float = math.inf  # another model's error, in the labels' units
+    sharp: bool = False  # whether the start's σ lies in a dip that fewer rows do not show
 
 
 def part_of(problem: Problem, count: int) -> Problem:
@@ -58,10 +66,12 @@ def _least(driver: Driver) -> float:
     return 10.0 ** lowest_decade(len(s.x), driver.extend) * float(s.weights.max())
 
 
-def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: bool) -> Grid | None:
+def scout(
+    driver: Driver, sigma: float, lam: float, threads: int | None, hints: Hints
+) -> Grid | None:
     """From the likeliest σ and λ. None if a whole grid is cheap, or if no cell was vouched for.
 
-    With ``keep``, the driver of a grid of one cell has its residuals.
+    It visits only one cell if that is far above the goal.
     """
     problem = driver.engines.problem
     s = problem.samples
@@ -74,9 +84,11 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
         or s.width > 1
     ):
         return None
+    if lam < 10 * _least(driver) and n <= MOST_ROWS:  # A polynomial may need all the rows.
+        return search_along(driver, sigma, max(lam, _least(driver)), False)
     engines = Engines(part_of(problem, min(len(problem.folds[0][0]) // 2, MOST_ROWS)))
     runner = make_runner(engines, None, threads, False)
-    small = replace(driver, engines=engines, runner=runner, checkpoint=Checkpoint())
+    small = replace(driver, engines=engines, runner=runner, checkpoint=Checkpoint(), kept=None)
     found = _walk(small, sigma, lam / 100**exact, exact)
     if math.isinf(found.error):
         return None
@@ -86,18 +98,25 @@ def scout(driver: Driver, sigma: float, lam: float, threads: int | None, keep: b
     if n > LARGE_ROWS and problem.groups is None and lam < refinable:
         least = refinable * len(engines.problem.samples.x) / n
         sigma = walk(partial(_error, small), found.sigma, least, True, least).sigma
-        grid = search_along(replace(driver, keep=keep), sigma, refinable, True)
+        grid = search_along(driver, sigma, refinable, True)
         if (grid.cells.error < found.error / 2).any():
             return grid
     if exact and found.rises:  # That is slight noise, or a wiggle that more rows will pass.
         lams = (max(found.lam, lam), max(lam / 100, _least(driver)))
         lam = min(lams, key=partial(_error, driver, found.sigma))
+    if hints.sharp:
+        grid = search_along(driver, sigma, lam, True)
+        if not np.isnan(grid.cells.error).all():
+            return grid
     # The likeliest σ is as good a guess as the part's, so it stays among those that are compared.
     alone, close = n > MOST_ROWS, abs(math.log(found.sigma / sigma)) < 1.1 * math.log(SIGMA_STEP)
-    last = replace(driver, keep=keep and alone)
-    grid = search_along(last, sigma if close and not alone else found.sigma, lam, alone)
+    if not alone and hints.goal < math.inf:
+        grid = search_along(driver, found.sigma, lam, True)
+        if (grid.cells.error > HOPELESS * hints.goal).all():
+            return grid
+    grid = search_along(driver, sigma if close and not alone else found.sigma, lam, alone)
     if (grid.cells.error <= SURPRISE * found.error).any():
         cheap = alone and n <= 2 * MOST_ROWS and not grid.cells.extended.any()
         return search_along(driver, found.sigma, lam, False) if cheap else grid
     found = _walk(driver, found.sigma, found.lam, exact)
-    return None if math.isinf(found.error) else search_along(last, *found[:2], alone)
+    return None if math.isinf(found.error) else search_along(driver, *found[:2], alone)

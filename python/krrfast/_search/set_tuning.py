@@ -28,7 +28,7 @@ from .executors import make_runner
 from .landscape import Landscape
 from .learner import FEW_FEATURES, LENGTHS
 from .run import HeldOut, Search
-from .scout import part_of
+from .scout import Hints, part_of
 from .tuning import Candidate, Wishes
 from .valley import GAIN, descend
 
@@ -168,7 +168,7 @@ def find_set_candidates(problem: Problem, wishes: Wishes, search: Search) -> lis
 
 
 def sweep_sets(
-    search: Search, problem: Problem, start: tuple[float, float] | None
+    search: Search, problem: Problem, start: tuple[float, float] | None, hints: Hints
 ) -> tuple[list[Landscape], HeldOut | None]:
     """As `Search.run_and_keep`, but dear sets keep to λ that float64 can fit, if that loses little.
 
@@ -180,9 +180,9 @@ def sweep_sets(
     lams = 10.0 ** ((round(2 * math.log10(least)) + np.arange(10)) / 2)
     free = search.lams is None and search.rank is None
     if free and start and lams[0] <= start[1] < lams[6] and _pass_cost(problem) > DEAR:
-        (scan,), held = replace(search, lams=lams).run_and_keep(problem, start)
+        (scan,), held = replace(search, lams=lams).run_and_keep(problem, start, hints)
         errors = np.where(scan.reliable, scan.error, np.inf).min(axis=0)
         errors = np.sqrt(errors) if scan.metric == "mse" else errors
         if min(errors[0], errors[-1]) > FLAT * errors[1:-1].min():
             return [scan], held
-    return search.run_and_keep(problem, start)
+    return search.run_and_keep(problem, start, hints)

@@ -116,7 +116,7 @@ def find_candidates(
     threads: int | None,
     progress: Progress,
 ) -> list[Candidate]:
-    """The models that are worth a sweep, the likeliest first."""
+    """The models that are worth a sweep, the most promising first."""
     if wishes.plain or (len(wishes.kernels) == 1 and not wishes.learn_scales):
         return [Candidate(kernel, s.scales) for kernel in wishes.kernels]
     # The steps call the BLAS, whose idle threads would take the cores from ours.
