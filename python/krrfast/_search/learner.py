@@ -11,7 +11,7 @@ from .._problem.warps import LOGARITHMIC, strengths
 from .descent import MOST_LAM, Descent
 from .evidence import LEAST_LAM, Evidence, Trial
 from .grid import FEW_ROWS, is_exact
-from .rivals import find_baseline, find_polynomial
+from .rivals import NOISY_LAM, find_baseline, find_polynomial
 
 # From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
 LENGTHS = {
@@ -206,13 +206,13 @@ class Learner:
             return [replace(nothing, log_lam=math.log(30), rows=common.rows)], False
         close = best.loss + CLOSE * descent.rows
         found, rivals = [self._polish(best, descent)], []
-        if not self.many and is_exact(math.exp(best.log_lam)):
-            # Without noise, a slight warp may spoil more than the likelihood shows.
-            doubtful = descent.warps or (descent is not common and not found[0].extended)
-            if baseline and (levelled := find_baseline(self.evidence, tied, found[0])):
-                rivals.append(levelled)  # It has a common scale too.
-            elif doubtful and tied.loss < close:
-                found.append(self._polish(tied, common))
+        exact = is_exact(math.exp(best.log_lam))
+        if baseline and best.log_lam < math.log(NOISY_LAM):
+            rivals += filter(None, [find_baseline(self.evidence, tied, found[0], not self.many)])
+        # Without noise, a slight warp may spoil more than the likelihood shows.
+        doubtful = descent.warps or (descent is not common and not found[0].extended)
+        if exact and doubtful and tied.loss < close and not (self.many or rivals):
+            found.append(self._polish(tied, common))
         if not self.many and self.free.log_lams[0] == -math.inf:
             rivals += self._polynomials(tied, found[0])
         return rivals + found, own is not None and (own.pressure > 5 or own.loss < close)

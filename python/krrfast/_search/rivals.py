@@ -19,17 +19,20 @@ STEP, FINE_STEP = 0.12, 0.03
 SEARCHED_ROWS = 500
 # The share of the likeliest model's error below which the search goes on. On few rows luck goes
 # further.
-PROMISING, PROMISING_IF_FEW = 0.85, 0.4
-# The log scales at which a kernel is tried as a polynomial. Each suits about one degree.
-FLAT_SCALES = (2.5, 3.0, 3.5, 4.0, 4.5)
+PROMISING, PROMISING_IF_FEW = 0.85, 0.6
+# The degrees at which a kernel is tried as a polynomial, and the log scale at which float64 shows
+# up to the fourth.
+DEGREES, HINTING_SCALE = (2, 3, 4, 5, 6, 8, 10, 12), 2.5
 # The share of the likeliest model's error that it must stay under, and the same in float64.
 DECISIVE, HINT = 0.7, 0.95
-# It is sought on so many rows at most, and on many only where the likeliest λ lies between these:
-# it then takes the highest degree for noise.
-POLYNOMIAL_ROWS, LAMS = 1500, (2e-11, 1e-2)
+# It is sought on so many rows at most, and on many only where the likeliest λ is above this: the
+# highest degree then passes for noise.
+POLYNOMIAL_ROWS, HIDING_LAM = 1500, 2e-11
+# Above this likeliest λ, noise would hide what a rival gains.
+NOISY_LAM = 1e-2
 
 
-def find_baseline(evidence: Evidence, tied: Trial, best: Trial) -> Trial | None:
+def find_baseline(evidence: Evidence, tied: Trial, best: Trial, box: bool) -> Trial | None:
     """A model with a fixed intercept, if that is clearly better than ``best``.
 
     A narrow kernel fits a few bumps far better than it fits a constant. The likelihood's intercept
@@ -38,11 +41,11 @@ def find_baseline(evidence: Evidence, tied: Trial, best: Trial) -> Trial | None:
     ranges, which a sample of a box shows more exactly than it does their deviations.
     """
     smooth = tied.kernel == "gaussian" and best.kernel in ("gaussian", "cauchy")
-    if not smooth or tied.log_scales.mean() > WIDEST:
+    if not smooth or tied.log_scales.mean() - max(math.log(len(tied.warps) / 4), 0) * 0.65 > WIDEST:
         return None
     rows = min(evidence.n, SEARCHED_ROWS)
     tied = replace(tied, rows=rows, log_lam=min(tied.log_lam, best.log_lam))
-    shape = -np.log(evidence.deviations(tied))
+    shape = -np.log(evidence.deviations(tied)) if box else tied.log_scales.copy()
     shape += np.mean(tied.log_scales - shape)
 
     @cache
@@ -83,14 +86,18 @@ def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | Non
     shape, best = tied.log_scales - tied.log_scales.mean(), replace(best, rows=rows)
     if rows > FEW_ROWS:
         # With fewer features, these rows are several times the terms of any likely degree.
-        if len(shape) < 4 or not LAMS[0] < math.exp(best.log_lam) < LAMS[1]:
+        if len(shape) < 4 or not HIDING_LAM < math.exp(best.log_lam) < NOISY_LAM:
             return None
         # Float64 shows a little of the gain, for a seventh of the time.
-        if evidence.error(replace(flat, log_scales=shape + FLAT_SCALES[0])) > HINT * evidence.error(
+        if evidence.error(replace(flat, log_scales=shape + HINTING_SCALE)) > HINT * evidence.error(
             best
         ):
             return None
-    trials = [replace(flat, log_scales=shape + scale) for scale in FLAT_SCALES]
+    # The eigenvalues of degree k are about σ^-2k, so λ keeps those up to k. It interpolates from
+    # the first degree on that has more terms than there are rows, which gains from a narrower σ.
+    count = sum(math.comb(k + len(shape), k) <= rows for k in DEGREES)
+    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]] + [3.0] * (count < 5)
+    trials = [replace(flat, log_scales=shape + scale) for scale in scales]
     errors = [evidence.error(trial, deep=True) for trial in trials]
     wins = min(errors) < DECISIVE * evidence.error(best, deep=True)
     return trials[errors.index(min(errors))] if wins else None
