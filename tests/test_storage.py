@@ -131,6 +131,15 @@ def test_a_failed_save_keeps_the_old_file(rng, tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
 
 
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    path = tmp_path / "scan.krr"
+    path.write_text("precious")
+    path.chmod(0o444)
+    with pytest.raises(OSError, match="read-only"):
+        kf.sweep([0.0, 1.0, 2.0], [0.0, 0.8, 0.9], [1.0], [1e-6]).save(path)
+    assert path.read_text() == "precious"
+
+
 def test_parameters_of_unusual_types(rng, tmp_path):
     X, y = smooth_problem(rng, 12)
     scales = pd.Series([1, 2.5, 3], dtype=object)

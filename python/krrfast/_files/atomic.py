@@ -19,6 +19,9 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it exists and is not a regular file")
+    # Replacing a file needs only the folder's permission, and root needs none.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise OSError(f"cannot write {path}: it is read-only")
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as file:

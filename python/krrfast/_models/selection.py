@@ -13,7 +13,7 @@ from .. import _core
 from .._base.checks import Floats, as_grid
 from .._base.errors import NumericalError
 from .._engines.task import may_extend
-from .._problem.folds import Loss, Problem
+from .._problem.folds import Loss, Problem, power_of
 from .._problem.kernels import SMOOTH_KERNELS
 from .._problem.samples import Samples, SetSamples, as_samples
 from .._search.evidence import LEAST_LAM, spreads_of
@@ -144,7 +144,7 @@ class _Chooser:
 
     @property
     def power(self) -> int:
-        return 2 if self.search.metric == "mse" else 1
+        return power_of(self.search.metric)
 
     def shortlist(self, posed: Problem, candidates: list[Candidate]) -> list[Candidate]:
         """Of many rows, a part chooses among the candidates, and finds where to start."""

@@ -39,6 +39,11 @@ class Loss(IntEnum):
 METRICS = {"mse": Loss.SQUARED, "rmse": Loss.SQUARED, "mae": Loss.ABSOLUTE, "max": Loss.LARGEST}
 
 
+def power_of(metric: str) -> int:
+    """A metric is this power of an error in the labels' units."""
+    return 2 if metric == "mse" else 1
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The samples of a sweep, and what it holds out."""

@@ -11,8 +11,9 @@ from .evidence import Evidence, Trial
 from .grid import FEW_ROWS, FEWEST_ROWS, lowest_decade
 from .valley import descend
 
-# Above this log scale the kernel fits a constant as well as anything else.
-WIDEST = 0.75
+# Above this log scale the kernel fits a constant as well as anything else. From four features on,
+# that scale grows as this power of their number.
+WIDEST, GROWTH = 0.75, 0.65
 # The first and the last step in the log scale. The error dips sharply at the bumps' width.
 STEP, FINE_STEP = 0.12, 0.03
 # The rows on which it is sought. It is settled on twice as many.
@@ -20,9 +21,10 @@ SEARCHED_ROWS = 500
 # The share of the likeliest model's error below which the search goes on. On few rows luck goes
 # further.
 PROMISING, PROMISING_IF_FEW = 0.85, 0.6
-# The degrees at which a kernel is tried as a polynomial, and the log scale at which float64 shows
-# up to the fourth.
-DEGREES, HINTING_SCALE = (2, 3, 4, 5, 6, 8, 10, 12), 2.5
+# The degrees at which a kernel is tried as a polynomial.
+DEGREES = (2, 3, 4, 5, 6, 8, 10, 12)
+# The log scales at which float64 shows up to the fourth, and at which a low degree interpolates.
+HINTING_SCALE, INTERPOLATING_SCALE = 2.5, 3.0
 # The share of the likeliest model's error that it must stay under, and the same in float64.
 DECISIVE, HINT = 0.7, 0.95
 # It is sought on so many rows at most, and on many only where the likeliest λ is above this: the
@@ -37,11 +39,12 @@ def find_baseline(evidence: Evidence, tied: Trial, best: Trial, box: bool) -> Tr
 
     A narrow kernel fits a few bumps far better than it fits a constant. The likelihood's intercept
     takes a share of the bumps for part of the constant, and leaves the kernel to make up for it.
-    Held-out errors find the true level, and are linear in it. The scales follow the features'
-    ranges, which a sample of a box shows more exactly than it does their deviations.
+    Held-out errors find the true level, and are linear in it. With ``box`` the scales follow the
+    features' ranges, which a sample of a box shows more exactly than it does their deviations.
     """
     smooth = tied.kernel == "gaussian" and best.kernel in ("gaussian", "cauchy")
-    if not smooth or tied.log_scales.mean() - max(math.log(len(tied.warps) / 4), 0) * 0.65 > WIDEST:
+    widest = WIDEST + GROWTH * max(math.log(len(tied.warps) / 4), 0)
+    if not smooth or tied.log_scales.mean() > widest:
         return None
     rows = min(evidence.n, SEARCHED_ROWS)
     tied = replace(tied, rows=rows, log_lam=min(tied.log_lam, best.log_lam))
@@ -89,14 +92,13 @@ def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | Non
         if len(shape) < 4 or not HIDING_LAM < math.exp(best.log_lam) < NOISY_LAM:
             return None
         # Float64 shows a little of the gain, for a seventh of the time.
-        if evidence.error(replace(flat, log_scales=shape + HINTING_SCALE)) > HINT * evidence.error(
-            best
-        ):
+        hint = evidence.error(replace(flat, log_scales=shape + HINTING_SCALE))
+        if hint > HINT * evidence.error(best):
             return None
     # The eigenvalues of degree k are about σ^-2k, so λ keeps those up to k. It interpolates from
     # the first degree on that has more terms than there are rows, which gains from a narrower σ.
     count = sum(math.comb(k + len(shape), k) <= rows for k in DEGREES)
-    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]] + [3.0] * (count < 5)
+    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]] + [INTERPOLATING_SCALE] * (count < 5)
     trials = [replace(flat, log_scales=shape + scale) for scale in scales]
     errors = [evidence.error(trial, deep=True) for trial in trials]
     wins = min(errors) < DECISIVE * evidence.error(best, deep=True)

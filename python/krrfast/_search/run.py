@@ -15,7 +15,7 @@ from .._engines.engines import Engines
 from .._engines.task import BACKENDS, CORE_BACKENDS, Stage, may_extend
 from .._files.atomic import PathLike
 from .._problem import folds
-from .._problem.folds import HELD_OUT_ROWS, METRICS, Problem
+from .._problem.folds import HELD_OUT_ROWS, METRICS, Problem, power_of
 from .._problem.regions import Regions, find_twins
 from .._problem.samples import Samples
 from .._runtime.progress import Progress, progress_bar
@@ -183,7 +183,7 @@ class Search:
         landscapes = [
             Landscape(
                 *given,
-                error=grid.cells.error[k][order] ** (2 if self.metric == "mse" else 1),
+                error=grid.cells.error[k][order] ** power_of(self.metric),
                 metric=self.metric,
                 kernel=samples.kernel,
                 regions=regions[k],

@@ -14,7 +14,7 @@ import numpy as np
 from .. import _core
 from .._base.checks import Floats
 from .._engines.task import may_extend
-from .._problem.folds import HELD_OUT_ROWS, Problem, shuffled
+from .._problem.folds import HELD_OUT_ROWS, Problem, power_of, shuffled
 from .._problem.samples import SetSamples
 from .._runtime.memory import memory_budget
 from .._runtime.threads import team
@@ -65,8 +65,7 @@ def _is_low_rank(search: Search, problem: Problem, sigma: float, lam: float, mos
 
 def _error(scan: Landscape) -> float:
     """In the labels' units."""
-    power = 0.5 if scan.metric == "mse" else 1
-    return scan.best.error**power if scan.reliable.any() else math.inf
+    return scan.best.error ** (1 / power_of(scan.metric)) if scan.reliable.any() else math.inf
 
 
 def _climb(

@@ -16,7 +16,7 @@ from .._base.checks import LARGEST, SMALLEST, Floats, as_grid
 from .._engines.engines import Engines
 from .._engines.task import Stage
 from .._problem.compositions import UndeterminedError
-from .._problem.folds import Problem
+from .._problem.folds import Problem, power_of
 from .._problem.regions import median_distance
 from .._problem.samples import SetSamples
 from .._problem.sets import Sets
@@ -182,7 +182,7 @@ def sweep_sets(
     if free and start and lams[0] <= start[1] < lams[6] and _pass_cost(problem) > DEAR:
         (scan,), held = replace(search, lams=lams).run_and_keep(problem, start, hints)
         errors = np.where(scan.reliable, scan.error, np.inf).min(axis=0)
-        errors = np.sqrt(errors) if scan.metric == "mse" else errors
+        errors = errors ** (1 / power_of(scan.metric))
         if min(errors[0], errors[-1]) > FLAT * errors[1:-1].min():
             return [scan], held
     return search.run_and_keep(problem, start, hints)

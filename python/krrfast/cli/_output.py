@@ -129,11 +129,6 @@ def check_outputs(outputs: Mapping[str, str | None], inputs: Sequence[str | None
         taken[path] = f"the file of {option}"
         if _is_stream(path) and option != "--checkpoint":
             continue
-        # Replacing a file needs only the folder's permission, and root needs none.
-        if os.path.isfile(path) and not (
-            os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222
-        ):
-            raise OSError(f"cannot write {path}: it is read-only")
         try:
             with suppress(_TrialOnly), atomic_write(path):
                 raise _TrialOnly
