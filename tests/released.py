@@ -1,7 +1,8 @@
 """Samples of everything that krrfast saves, and what each of them must answer.
 
 With a release installed, `python tests/released.py FOLDER` writes that release's samples.
-`data/format1` comes from version 0.1.0, commit 46201e1, and `data/format2` from commit 9f63a36.
+`data/format1` comes from version 0.1.0, commit 46201e1, `data/format2` from commit 9f63a36, and
+`data/format3` from commit 69aba56.
 """
 
 import pickle
@@ -60,6 +61,29 @@ def objects():
     }
 
 
+def sets():
+    return kf.Sets(np.split(X, [2, 5, 6, 9, 13, 15, 18, 22, 23, 26, 30, 32, 35]))
+
+
+def water():
+    return (
+        np.array([[0, 0, 0], [0.75, 0.625, 0], [-0.75, 0.625, 0]]) + X[:39].reshape(-1, 3, 3) / 16
+    )
+
+
+def objects_since_format3():
+    from toy_molecules import toy
+
+    line = np.arange(-300, 300)[:, None] / 256
+    return {
+        "sets": kf.KernelRidgeCV().fit(sets(), Y[:14]),
+        "field": kf.molecules.ForceField().fit(toy("water").label(water())),
+        "skeleton": kf.KernelRidge(sigma=1.0, lam=1e-3).fit(line * [1, 1, 1], line[:, 0] ** 2),
+        "warped": kf.KernelRidgeCV().fit(X, np.log(1.125 + X[:, 0]) + X[:, 1] * X[:, 2]),
+        "levelled": kf.KernelRidgeCV(fit_intercept=[2.0]).fit(X, Y),
+    }
+
+
 def answers(name, thing):
     """Every number that the object gives, as one row."""
     if isinstance(thing, kf.LearningCurve):
@@ -70,6 +94,12 @@ def answers(name, thing):
         parts = [thing.predict(box().densities), thing.ground_state(box().potentials).energy]
     elif isinstance(thing, kf.dft.DensityMap):
         parts = [thing.predict(box().potentials)]
+    elif name == "field":
+        parts = [*thing.predict(water()[:4] * 1.015625)]
+    elif name == "sets":
+        parts = [thing.predict(sets()), *thing.predict_interval(sets()), thing.error_]
+    elif name in ("warped", "levelled"):
+        parts = [thing.predict(Z), *thing.predict_interval(Z), thing.held_out_predictions_]
     elif name == "precomputed":
         parts = [thing.predict(kf.kernel_matrix(Z, X)), thing.dual_coef_]
     else:
@@ -86,7 +116,7 @@ def main(folder):
     from krrfast.cli import main as command
 
     warnings.simplefilter("ignore", kf.SelectionWarning)
-    expected, things = {}, objects()
+    expected, things = {}, objects() | objects_since_format3()
     for name, thing in things.items():
         thing.save(folder / f"{name}.krr")
         expected[name] = answers(name, thing)

@@ -15,11 +15,15 @@ from krrfast.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 DATA = Path(__file__).parent / "data"
-with np.load(DATA / "format1/expected.npz") as file:
-    NAMES = [name for name in file if "." not in name]
+FORMATS = ["format1", "format2", "format3"]
 
 
-@pytest.fixture(params=["format1", "format2"])
+def names_in(folder):
+    with np.load(DATA / folder / "expected.npz") as file:
+        return [name for name in file if "." not in name]
+
+
+@pytest.fixture(params=FORMATS)
 def folder(request):
     return DATA / request.param
 
@@ -30,7 +34,11 @@ def expected(folder):
         return dict(file)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(folder, name) for folder in FORMATS for name in names_in(folder)],
+    indirect=["folder"],
+)
 def test_files_and_pickles(name, folder, expected, tmp_path):
     loaded = kf.load(folder / f"{name}.krr")
     loaded.save(tmp_path / "again.krr")

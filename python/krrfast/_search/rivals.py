@@ -98,7 +98,9 @@ def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | Non
     # The eigenvalues of degree k are about σ^-2k, so λ keeps those up to k. It interpolates from
     # the first degree on that has more terms than there are rows, which gains from a narrower σ.
     count = sum(math.comb(k + len(shape), k) <= rows for k in DEGREES)
-    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]] + [INTERPOLATING_SCALE] * (count < 5)
+    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]] + [INTERPOLATING_SCALE] * (
+        count < 5
+    )
     trials = [replace(flat, log_scales=shape + scale) for scale in scales]
     errors = [evidence.error(trial, deep=True) for trial in trials]
     wins = min(errors) < DECISIVE * evidence.error(best, deep=True)
