@@ -38,12 +38,10 @@ def computed(monkeypatch):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_clones_share_a_checkpoint(tmp_path, monkeypatch, computed, n_jobs):
-    # Tuning is not checkpointed, and these two would count as lines of the sweep.
-    for rival in ("find_baseline", "find_polynomial"):
-        monkeypatch.setattr(f"krrfast._search.learner.{rival}", lambda *_: None)
-    expected = cross_val_score(kf.KernelRidgeCV(), X, Y)
-    model = kf.KernelRidgeCV(checkpoint=tmp_path / "work")
+def test_clones_share_a_checkpoint(tmp_path, computed, n_jobs):
+    # Tuning is not checkpointed, and the Gaussian's rivals would count as lines of the sweep.
+    expected = cross_val_score(kf.KernelRidgeCV(kernel="cauchy"), X, Y)
+    model = kf.KernelRidgeCV(kernel="cauchy", checkpoint=tmp_path / "work")
     assert_array_equal(cross_val_score(model, X, Y, n_jobs=n_jobs), expected)
     computed.clear()
     assert_array_equal(cross_val_score(model, X, Y), expected)

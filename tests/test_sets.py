@@ -31,6 +31,7 @@ from krrfast._engines.engines import Engines
 from krrfast._problem.samples import as_samples
 from krrfast._search import set_tuning
 from krrfast._search.run import Search
+from krrfast._search.scout import Hints
 
 pytestmark = pytest.mark.filterwarnings("ignore::krrfast.SelectionWarning")
 ROOT = Path(__file__).parents[1]
@@ -289,9 +290,9 @@ def test_the_automatic_model_ignores_an_idle_feature_and_knows_its_error(tuned):
 def test_dear_sets_take_double_double_only_where_it_gains(rng, monkeypatch, noise):
     X, y = molecules(rng, 160, 2, noise=noise)
     problem = Search().pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)
-    (free,), _ = set_tuning.sweep_sets(Search(), problem, (1.4, 1e-6))
+    (free,), _ = set_tuning.sweep_sets(Search(), problem, (1.4, 1e-6), Hints())
     monkeypatch.setattr(set_tuning, "DEAR", 0)
-    (kept,), _ = set_tuning.sweep_sets(Search(), problem, (1.4, 1e-6))
+    (kept,), _ = set_tuning.sweep_sets(Search(), problem, (1.4, 1e-6), Hints())
     assert kept.best.error < 1.1 * free.best.error
     assert (kept.lams[0] > free.lams[0]) == bool(noise)
     lowest = kf.KernelRidge(sigma=kept.best.sigma, lam=kept.lams[0], fit_intercept=True)

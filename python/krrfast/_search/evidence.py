@@ -143,8 +143,10 @@ class Evidence:
         key = (trial.kernel, rows, extended, kinds, parameters.tobytes())
         if key != self._last[0]:  # A descent starts where another has ended.
             self._tick()
-            options = (parameters, kinds, extended, bound, self.threads)
-            found = _core.tuning_loss(trial.kernel, *self._set(rows, extended), *options)
+            data = self._set(rows, extended)
+            found = _core.tuning_loss(
+                trial.kernel, *data, parameters, kinds, extended, bound, self.threads
+            )
             if not found[1].size:
                 return found
             self._last = key, found

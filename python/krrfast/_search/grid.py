@@ -163,6 +163,7 @@ class Grid:
         self.cells = self.driver.evaluate(self.sigmas, self.lams)
         self._floor = self.driver.engines.core.floor
         self._looked_below = 0.0
+        self._thorough = self.pace in (FINE, COARSE)  # The others' first grids are dense already.
         self._lowest = lowest_decade(len(self.driver.engines.problem.samples.x), self.driver.extend)
         self._lowest = self._lowest if self.driver.extend else min(self._lowest, -20)
 
@@ -180,10 +181,12 @@ class Grid:
                 continue
             if refinements == self.pace.refinements:
                 return
-            thorough = self.pace in (FINE, COARSE)  # The others' first grids are dense already.
-            grew = sigmas and self._add(1, self._between(1, always=thorough and refinements == 0))
+            grew = sigmas and self._add(
+                1, self._between(1, always=self._thorough and refinements == 0)
+            )
             if not (
-                (thorough and lam_decade is not None and self._add(2, self._between(2))) or grew
+                (self._thorough and lam_decade is not None and self._add(2, self._between(2)))
+                or grew
             ):
                 return
             refinements += 1
@@ -246,7 +249,10 @@ class Grid:
             if 0 < k < len(values) - 1 and (
                 always or profile[k - 1 : k + 2].max() - profile[k] > 8 * self.pace.gain
             ):
-                points |= {math.sqrt(values[k]) * math.sqrt(values[j]) for j in (k - 1, k + 1)}
+                sides = sorted((k - 1, k + 1), key=profile.__getitem__)
+                # Near the valley, it dips toward the lower neighbour.
+                sides = sides if self._thorough else sides[:1]
+                points |= {math.sqrt(values[k]) * math.sqrt(values[j]) for j in sides}
         return sorted(points)
 
     def _add(self, axis: int, values: list[float]) -> bool:

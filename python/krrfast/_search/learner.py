@@ -205,7 +205,8 @@ class Learner:
             # Nothing beats a constant. The sweep may still find a little, at a large λ.
             return [replace(nothing, log_lam=math.log(30), rows=common.rows)], False
         close = best.loss + CLOSE * descent.rows
-        found, rivals = [self._polish(best, descent)], []
+        found = [self._polish(best, descent)]
+        rivals: list[Trial] = []
         exact = is_exact(math.exp(best.log_lam))
         if baseline and best.log_lam < math.log(NOISY_LAM):
             rivals += filter(None, [find_baseline(self.evidence, tied, found[0], not self.many)])

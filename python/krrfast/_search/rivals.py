@@ -23,10 +23,11 @@ SEARCHED_ROWS = 500
 PROMISING, PROMISING_IF_FEW = 0.85, 0.6
 # The degrees at which a kernel is tried as a polynomial.
 DEGREES = (2, 3, 4, 5, 6, 8, 10, 12)
-# The log scales at which float64 shows up to the fourth, and at which a low degree interpolates.
-HINTING_SCALE, INTERPOLATING_SCALE = 2.5, 3.0
-# The share of the likeliest model's error that it must stay under, and the same in float64.
-DECISIVE, HINT = 0.7, 0.95
+# The log scale at which a low degree interpolates.
+INTERPOLATING_SCALE = 3.0
+# The share of the likeliest model's error that it must stay under. Few rows show half by luck, so
+# it is at most their share of the second number.
+DECISIVE, LUCKY_ROWS = 0.7, 80
 # It is sought on so many rows at most, and on many only where the likeliest λ is above this: the
 # highest degree then passes for noise.
 POLYNOMIAL_ROWS, HIDING_LAM = 1500, 2e-11
@@ -81,27 +82,26 @@ def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | Non
     It interpolates by the polynomial of least degree, so it is exact for one with fewer terms than
     there are rows. The likelihood shuns it unless there are several times as many.
     """
-    if tied.kernel != "gaussian":
+    rows, d = min(evidence.n, POLYNOMIAL_ROWS), len(tied.warps)
+    # With fewer features, many rows are several times the terms of any likely degree.
+    hidden = d > 3 and HIDING_LAM < math.exp(best.log_lam) < NOISY_LAM
+    if tied.kernel != "gaussian" or (rows > FEW_ROWS and not hidden):
         return None
-    rows = min(evidence.n, POLYNOMIAL_ROWS)
     least = math.log(10) * lowest_decade(rows, True)
     flat = replace(tied, log_lam=least, extended=True, freedom=5, rows=rows)
-    shape, best = tied.log_scales - tied.log_scales.mean(), replace(best, rows=rows)
-    if rows > FEW_ROWS:
-        # With fewer features, these rows are several times the terms of any likely degree.
-        if len(shape) < 4 or not HIDING_LAM < math.exp(best.log_lam) < NOISY_LAM:
-            return None
-        # Float64 shows a little of the gain, for a seventh of the time.
-        hint = evidence.error(replace(flat, log_scales=shape + HINTING_SCALE))
-        if hint > HINT * evidence.error(best):
-            return None
+    shape = tied.log_scales - tied.log_scales.mean()
+
+    @cache
+    def at(scale: float) -> float:
+        return evidence.error(replace(flat, log_scales=shape + scale), deep=True)
+
     # The eigenvalues of degree k are about σ^-2k, so λ keeps those up to k. It interpolates from
     # the first degree on that has more terms than there are rows, which gains from a narrower σ.
-    count = sum(math.comb(k + len(shape), k) <= rows for k in DEGREES)
-    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]] + [INTERPOLATING_SCALE] * (
-        count < 5
-    )
-    trials = [replace(flat, log_scales=shape + scale) for scale in scales]
-    errors = [evidence.error(trial, deep=True) for trial in trials]
-    wins = min(errors) < DECISIVE * evidence.error(best, deep=True)
-    return trials[errors.index(min(errors))] if wins else None
+    count = sum(math.comb(k + d, k) <= rows for k in DEGREES)
+    scales = [-least / (2 * k + 1) for k in DEGREES[: count + 1]]
+    error = evidence.error(replace(best, rows=rows), deep=True)
+    if rows > FEW_ROWS and at(scales[count - 1]) > error:  # That degree includes the lower ones.
+        return None
+    scale = min(scales + [INTERPOLATING_SCALE] * (count < 5), key=at)
+    wins = at(scale) < min(DECISIVE, rows / LUCKY_ROWS) * error
+    return replace(flat, log_scales=shape + scale) if wins else None
