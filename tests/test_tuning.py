@@ -246,6 +246,16 @@ def test_a_scouted_sweep_comes_close_to_a_whole_one(rng, monkeypatch, most, wron
     assert_allclose(held.residuals[0], expected, rtol=1e-2)
 
 
+@pytest.mark.parametrize("row", range(4))
+def test_one_wrong_label_is_taken_for_noise(row):
+    """Tuning misses some of these rows, and takes another for roughness."""
+    X = np.random.default_rng(12345).uniform(-1, 1, (1500, 1))
+    y = np.sin(3 * X[:, 0]) + 0.01 * (np.arange(1500) == row)
+    plain = kf.KernelRidge(sigma=1, lam=1e-8).fit(X[:900], y[:900])
+    model = kf.KernelRidgeCV().fit(X[:900], y[:900])
+    assert rmse(model, X[900:], y[900:]) < 1.5 * rmse(plain, X[900:], y[900:])
+
+
 def test_a_hopeless_model_gets_one_cell_on_all_the_rows(rng):
     X, y = smooth_problem(rng, 420, 4)
     problem = Search().pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)

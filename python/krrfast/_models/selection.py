@@ -165,7 +165,7 @@ class _Chooser:
         found: list[_Swept] = []
         for candidate in candidates:
             goal = min((one.error for one in found), default=np.inf) ** (1 / self.power)
-            found += self._sweep(posed, candidate, Hints(goal, candidate.baseline is not None))
+            found += self._sweep(posed, candidate, Hints(goal, candidate.rival))
         return sorted(found, key=lambda one: one.error)
 
     def _sweep(self, posed: Problem, c: Candidate, hints: Hints) -> Iterator[_Swept]:

@@ -52,6 +52,7 @@ class Trial:
     # Twice the derivative of the loss by log λ: at the least λ, the eigenvalues that lie below it.
     pressure: float = 0.0
     baseline: Floats | None = None  # fixed intercepts, in the labels' units
+    rival: bool = False  # whether held-out errors found it
 
     @property
     def total(self) -> float:

@@ -11,7 +11,7 @@ from .._problem.warps import LOGARITHMIC, strengths
 from .descent import MOST_LAM, Descent
 from .evidence import LEAST_LAM, Evidence, Trial
 from .grid import FEW_ROWS, is_exact
-from .rivals import NOISY_LAM, find_baseline, find_polynomial
+from .rivals import DECISIVE, NOISY_LAM, find_baseline, find_polynomial
 
 # From smooth to rough, with the logarithm of each one's typical learned scale over the Gaussian's.
 LENGTHS = {
@@ -214,6 +214,12 @@ class Learner:
         doubtful = descent.warps or (descent is not common and not found[0].extended)
         if exact and doubtful and tied.loss < close and not (self.many or rivals):
             found.append(self._polish(tied, common))
+        # One wrong label can pass for roughness, where it is noise to a smooth kernel.
+        if exact and LENGTHS[best.kernel] > LENGTHS["cauchy"] >= LENGTHS[first.kernel]:
+            rows = min(self.evidence.n, MOST_ROWS)
+            errors = [self.evidence.error(replace(t, rows=rows)) for t in (first, found[0])]
+            if errors[0] < DECISIVE * errors[1]:
+                found.append(self._polish(first, descent))
         if not self.many and self.free.log_lams[0] == -math.inf:
             rivals += self._polynomials(tied, found[0])
         return rivals + found, own is not None and (own.pressure > 5 or own.loss < close)

@@ -73,7 +73,7 @@ def find_baseline(evidence: Evidence, tied: Trial, best: Trial, box: bool) -> Tr
     bend, slope, _ = np.polyfit(shifts, np.square(errors), 2)
     shift = np.clip(-slope / (2 * bend), shifts[0], shifts[-1]) if bend > 0 else shifts[1]
     level = np.polyval(np.polyfit(shifts, levels, 2), shift)
-    return replace(tied, log_scales=shape + shift, baseline=level, freedom=3)
+    return replace(tied, log_scales=shape + shift, baseline=level, freedom=3, rival=True)
 
 
 def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | None:
@@ -88,7 +88,7 @@ def find_polynomial(evidence: Evidence, tied: Trial, best: Trial) -> Trial | Non
     if tied.kernel != "gaussian" or (rows > FEW_ROWS and not hidden):
         return None
     least = math.log(10) * lowest_decade(rows, True)
-    flat = replace(tied, log_lam=least, extended=True, freedom=5, rows=rows)
+    flat = replace(tied, log_lam=least, extended=True, freedom=5, rows=rows, rival=True)
     shape = tied.log_scales - tied.log_scales.mean()
 
     @cache

@@ -29,13 +29,15 @@ LARGE_ROWS = 10_000
 LAM_POWER = 6
 # More rows should not make the error this much larger. If they do, the part has missed something.
 SURPRISE = 1.25
+# The best λ is about this share of the square of the noise over the labels' range.
+NOISE_SHARE = 0.1
 # The neighbours of the part's best cell do not make its error this much smaller.
 HOPELESS = 1.5
 
 
 class Hints(NamedTuple):
     goal: float = math.inf  # another model's error, in the labels' units
-    sharp: bool = False  # whether the start's σ lies in a dip that fewer rows do not show
+    sharp: bool = False  # whether the start lies in a dip that half the rows may not show
 
 
 def part_of(problem: Problem, count: int) -> Problem:
@@ -61,6 +63,19 @@ def _walk(driver: Driver, sigma: float, lam: float, exact: bool) -> Valley:
     return walk(partial(_error, driver), sigma, lam, exact, _least(driver))
 
 
+def _noisy_lam(driver: Driver, grid: Grid, found: Valley) -> float:
+    """A λ that takes the grid's error for noise, if that beats the one that was found.
+
+    After a wrong label, no step from a tiny λ may gain enough to be taken.
+    """
+    s = driver.engines.problem.samples
+    noise, spread = np.fmin.reduce(grid.cells.error, axis=None), np.ptp(s.labels, axis=0).max()
+    lam = NOISE_SHARE * float(noise / spread) ** 2 * s.lam_unit if noise < spread else 0
+    if lam < 100 * found.lam:
+        return found.lam
+    return min((found.lam, lam), key=partial(_error, driver, found.sigma))
+
+
 def _least(driver: Driver) -> float:
     s = driver.engines.problem.samples
     return 10.0 ** lowest_decade(len(s.x), driver.extend) * float(s.weights.max())
@@ -84,8 +99,10 @@ def scout(
         or s.width > 1
     ):
         return None
-    if lam < 10 * _least(driver) and n <= MOST_ROWS:  # A polynomial may need all the rows.
-        return search_along(driver, sigma, max(lam, _least(driver)), False)
+    if hints.sharp and n <= MOST_ROWS:
+        grid = search_along(driver, sigma, max(lam / 100**exact, _least(driver)), False)
+        if not np.isnan(grid.cells.error).all():
+            return grid
     engines = Engines(part_of(problem, min(len(problem.folds[0][0]) // 2, MOST_ROWS)))
     runner = make_runner(engines, None, threads, False)
     small = replace(driver, engines=engines, runner=runner, checkpoint=Checkpoint(), kept=None)
@@ -104,10 +121,6 @@ def scout(
     if exact and found.rises:  # That is slight noise, or a wiggle that more rows will pass.
         lams = (max(found.lam, lam), max(lam / 100, _least(driver)))
         lam = min(lams, key=partial(_error, driver, found.sigma))
-    if hints.sharp:
-        grid = search_along(driver, sigma, lam, True)
-        if not np.isnan(grid.cells.error).all():
-            return grid
     # The likeliest σ is as good a guess as the part's, so it stays among those that are compared.
     alone, close = n > MOST_ROWS, abs(math.log(found.sigma / sigma)) < 1.1 * math.log(SIGMA_STEP)
     if not alone and hints.goal < math.inf:
@@ -118,5 +131,5 @@ def scout(
     if (grid.cells.error <= SURPRISE * found.error).any():
         cheap = alone and n <= 2 * MOST_ROWS and not grid.cells.extended.any()
         return search_along(driver, found.sigma, lam, False) if cheap else grid
-    found = _walk(driver, found.sigma, found.lam, exact)
+    found = _walk(driver, found.sigma, _noisy_lam(driver, grid, found), exact)
     return None if math.isinf(found.error) else search_along(driver, *found[:2], alone)

@@ -75,6 +75,7 @@ class Candidate:
     parameters: float = 0  # how many were learned beside those
     handicap: float = 1  # what its error is multiplied by, beside those of the others
     baseline: Floats | None = None  # fixed intercepts, in place of fitted ones
+    rival: bool = False  # whether held-out errors found it, and not the likelihood
 
 
 def _candidate(s: Samples, evidence: Evidence, trial: Trial, wishes: Wishes) -> Candidate:
@@ -87,7 +88,14 @@ def _candidate(s: Samples, evidence: Evidence, trial: Trial, wishes: Wishes) -> 
     warp = Warp(warps, evidence.ranges) if warps.any() else None
     scales = _all_scales(s, evidence.active, lengths)
     return Candidate(
-        trial.kernel, scales, warp, (1, lam), max(trial.price - 2, 0), 1, trial.baseline
+        trial.kernel,
+        scales,
+        warp,
+        (1, lam),
+        max(trial.price - 2, 0),
+        1,
+        trial.baseline,
+        trial.rival,
     )
 
 
