@@ -17,7 +17,7 @@ constexpr int kRows = kLanesOf<float>;
 /// The register tile. Unlike a multiply-add, a product needs a register of its own.
 constexpr int kVectors = kLanes == 8 ? 3 : 2, kCols = kLanes == 8 ? 8 : 6;
 /// The rows that are packed together, and the rows and columns of one thread's piece.
-constexpr Index kStrip = 48, kHeight = 8 * kStrip, kWidth = 40 * kStrip;
+constexpr Index kStrip = 48, kHeight = 4 * kStrip, kWidth = 20 * kStrip;
 
 /// Every row is scaled to this norm. So an entry fits 16 bits, and a sum of products 32.
 constexpr float kNorm = 32000;
@@ -71,6 +71,7 @@ class Rounded {
     Pairs sums[kCols][kVectors] = {};
     const std::uint32_t *left = word(i), *right = word(j);
     for (Index k = 0; k < depth_; ++k, left += kStrip, right += kStrip) {
+      __builtin_prefetch(left + 6 * kStrip);
       Pairs rows[kVectors];
       KRR_UNROLL for (int v = 0; v < kVectors; ++v)
           std::memcpy(&rows[v], left + v * kRows, sizeof(Pairs));
@@ -78,14 +79,20 @@ class Rounded {
         sums[col][v] += multiply_pairs(rows[v], right[col] - Pairs{});
       });
     }
-    Singles products[kCols][kVectors];
-    each([&](int v, int col) __attribute__((always_inline)) {
-      products[col][v] = __builtin_convertvector((Signed)sums[col][v], Singles) *
-                         load(&units_[i + v * kRows], AllLanes{}) * units_[j + col];
-    });
-    generate(c, [&](Index row, Index col, auto lanes) {
-      return load(c, row, col, lanes) - products[col][row / kRows];
-    });
+    const auto finish = [&, c](bool whole) __attribute__((always_inline)) {
+      each([&](int v, int col) __attribute__((always_inline)) {
+        const auto put = [&](auto lanes) __attribute__((always_inline)) {
+          const Singles product = __builtin_convertvector((Signed)sums[col][v], Singles) *
+                                  load(&units_[i + v * kRows], AllLanes{});
+          const Singles before = load(c, v * kRows, col, lanes);
+          store(c, v * kRows, col, mul_add(product, splat(-units_[j + col]), before), lanes);
+        };
+        if (whole) return put(AllLanes{});
+        const Index rest = c.rows - v * kRows;
+        if (col < c.cols && rest > 0) put(static_cast<int>(std::min<Index>(rest, kRows)));
+      });
+    };
+    c.rows == kVectors * kRows && c.cols == kCols ? finish(true) : finish(false);
   }
 
  private:
