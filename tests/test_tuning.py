@@ -256,6 +256,14 @@ def test_one_wrong_label_is_taken_for_noise(row):
     assert rmse(model, X[900:], y[900:]) < 1.5 * rmse(plain, X[900:], y[900:])
 
 
+def test_an_easy_output_does_not_spoil_a_hard_one(rng):
+    X = rng.uniform(0, 1, (500, 3))
+    y = np.exp(-6 * ((X - 0.3) ** 2).sum(axis=1)) - np.exp(-9 * ((X - 0.7) ** 2).sum(axis=1))
+    Y = np.c_[y / y.std(), X[:, 0] ** 2 / 0.3]
+    tuned, plain = (kf.KernelRidgeCV(**options).fit(X[:150], Y[:150]) for options in ({}, PLAIN))
+    assert rmse(tuned, X[150:], Y[150:]) < 1.15 * rmse(plain, X[150:], Y[150:])
+
+
 def test_a_hopeless_model_gets_one_cell_on_all_the_rows(rng):
     X, y = smooth_problem(rng, 420, 4)
     problem = Search().pose(as_samples(X, y, fit_intercept=True), X, y, None, None, None)

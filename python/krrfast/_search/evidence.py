@@ -1,9 +1,11 @@
 """The data as tuning sees it, and its likelihood."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -25,6 +27,8 @@ CLEARANCE = 4
 LEAST_LAM = {False: 1e-11, True: 1e-25}
 # The least λ, for each row, at which float64 can vouch for held-out errors.
 LEAST_HELD_LAM = 3e-13
+# An output with less than this share of the largest error hardly adds to the pooled one.
+HARD = 0.1
 
 
 def spreads_of(values: Floats, weights: Floats) -> Floats:
@@ -199,6 +203,20 @@ class Evidence:
         shares = (constant * own).sum(axis=0) / (constant**2).sum()
         levels[self._label_spreads > 0] += shares * self._label_spreads[self._label_spreads > 0]
         return math.sqrt(np.mean((own - shares * constant) ** 2)), levels
+
+    def hardest(self, trial: Trial) -> Self | None:
+        """With only the outputs that the trial predicts worst, if it does others far better."""
+        if self._labels.shape[1] == 1:
+            return None
+        found = self._residuals(trial, self._labels[self._order[: trial.rows]], self._intercept)
+        if found is None:
+            return None
+        errors = np.sqrt(np.mean(found**2, axis=0))
+        if (hard := errors >= HARD * errors.max()).all():
+            return None
+        part = copy.copy(self)
+        part._labels, part._sets, part._last = self._labels[:, hard], {}, (None, self._last[1])
+        return part
 
     def lengths(self, trial: Trial) -> Floats:
         """The length scale of each warped feature that varies, in its own unit."""

@@ -135,8 +135,11 @@ def find_candidates(
             given = np.ones(s.x.shape[1]) if s.scales is None else s.scales
             s.require_length_scale(float(np.max(evidence.spreads / given[evidence.active])))
             fixed = None if wishes.learn_scales else given
-            learner = Learner(evidence, wishes.kernels, fixed, wishes.learn_warps, lams)
-            trials, own = learner.learn(wishes.learn_baseline)
+            options = (wishes.kernels, fixed, wishes.learn_warps, lams)
+            trials, own = Learner(evidence, *options).learn(wishes.learn_baseline)
+            # The likelihood gains most from the easiest outputs, and the error from the hardest.
+            if hard := evidence.hardest(next(trial for trial in trials if not trial.rival)):
+                trials += Learner(hard, *options).learn()[0]
             found = [_candidate(s, evidence, trial, wishes) for trial in trials]
             if own:
                 found.append(Candidate(wishes.kernels[0], None, handicap=OWN_UNITS))
