@@ -238,3 +238,31 @@ def test_an_update_starts_from_the_factor_that_the_fit_left(rng):
     assert model.model_.factors.bytes > 0
     assert np.isnan(model.update(X[40:], y[40:]).held_out_predictions_).sum() == 10
     plt.close(model.plot())
+
+
+def scan(*levels):
+    axes = np.meshgrid(*(np.linspace(-np.pi, np.pi, count) for count in levels))
+    return np.reshape(axes, (len(levels), -1)).T
+
+
+def ishigami(X):
+    return np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
+
+
+@pytest.mark.parametrize("levels", [(6, 7, 5), (8, 9, 7)])
+def test_a_grid_is_judged_between_its_planes(rng, levels):
+    X, Z = scan(*levels), rng.uniform(-np.pi, np.pi, (500, 3))
+    model = kf.KernelRidgeCV(metric="rmse").fit(X, ishigami(X))
+    error = np.sqrt(np.mean((model.predict(Z) - ishigami(Z)) ** 2))
+    assert error < min(model.error_, 0.5 * ishigami(Z).std())
+    low, high = model.predict_interval(Z)
+    assert np.mean((low < ishigami(Z)) & (ishigami(Z) < high)) > 0.8
+    assert np.isnan(model.held_out_predictions_[0])
+
+
+def test_single_rows_are_held_out_of_other_designs(rng):
+    X = scan(6, 6, 4)
+    mixed = np.c_[X[:, :2], rng.normal(size=len(X))]
+    for x, noise, options in [(X, 0, {"cv": "loo"}), (X, 0.5, {}), (mixed, 0, {})]:
+        y = ishigami(x) + noise * rng.normal(size=len(x))
+        assert not np.isnan(kf.KernelRidgeCV(**options).fit(x, y).held_out_predictions_).any()

@@ -35,7 +35,7 @@ OUTSIDE = 2.0
 @dataclass(eq=False)
 class Intervals:
     scores: Floats  # (rows, outputs), each column ascending
-    noise: float  # the variance of a label of typical weight, at unit amplitude
+    noise: float  # the variance of a label of typical weight, at unit amplitude; more on a grid
     limit: float  # the variance, noise aside, above which a point is outside
     stand_in: Floats | None = None  # its warped points; none of them for a precomputed kernel
     stand_in_lam: float = 0.0
@@ -137,6 +137,8 @@ def calibrate(
     # Evenly thinned, they have the same quantiles.
     step = math.ceil(len(scores) / (4 * ENOUGH_SCORES))
     found.scores = optimism * scores[step - 1 :: step]
+    if problem.planes:  # Between the planes of a grid, the deviation falls faster than the error.
+        found.noise += float(np.median(variances[rows]))
     found.limit = OUTSIDE**2 * float((variances - model.lam / s.weights)[rows].max())
     return found, deviations
 

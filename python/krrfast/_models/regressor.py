@@ -224,7 +224,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignor
         z = self.model_.warped(self._queries(candidates, predicted=False), self.threads)
         count, intervals = as_count(count, "count", maximum=len(z)), self._calibrated()
         process = intervals.process(self.model_, self.threads)
-        return choose_batch(process, z, intervals.noise, count, self.threads)
+        # On a grid, that of the intervals holds more than the labels' own.
+        noise = min(intervals.noise, self.model_.lam / float(np.median(self.model_.weights)))
+        return choose_batch(process, z, noise, count, self.threads)
 
     def update(
         self,

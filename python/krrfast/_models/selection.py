@@ -15,6 +15,7 @@ from .._base.errors import NumericalError
 from .._engines.task import may_extend
 from .._problem.folds import Loss, Problem, power_of
 from .._problem.kernels import SMOOTH_KERNELS
+from .._problem.lattice import by_planes
 from .._problem.samples import Samples, SetSamples, as_samples
 from .._search.evidence import LEAST_LAM, spreads_of
 from .._search.grid import is_exact
@@ -119,6 +120,9 @@ def select(
     else:
         options = (wishes, lams, search.threads, search.progress)
         candidates = find_candidates(tuned, posed.twins, *options)
+        exact = any(c.start and is_exact(c.start[1], s.lam_unit) for c in candidates if not c.rival)
+        if exact and wishes.learn_scales and cv is None and groups is None and s.width == 1:
+            posed = by_planes(posed)
     chooser = _Chooser(search, wishes.plain, baseline, cv is None)
     if chooser.automatic and posed.groups is not None:
         candidates = chooser.shortlist(posed, candidates)

@@ -58,6 +58,7 @@ class Problem:
     test: TestSet | None = None
     sizes: Sequence[int] = ()  # ascending numbers of each fold's first rows to train on
     rank: int = 0  # of a Nyström approximation; zero for the exact model
+    planes: bool = False  # whether the folds hold out whole planes of a grid
 
     @property
     def grouped(self) -> bool:

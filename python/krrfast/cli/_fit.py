@@ -30,7 +30,10 @@ def _tuned(job: Job) -> Any:
     if job.test is not None:
         z, labels, *weights = job.test
         error = scores(model.predict(z).reshape(labels.shape) - labels, *weights)[args.metric]
-    job.add_landscape(model.landscape_, error)
+    counted = slice(None) if data.weights is None else data.weights > 0
+    job.add_landscape(
+        model.landscape_, error, not np.isnan(model.held_out_predictions_[counted]).any()
+    )
     shown = f"{model.error_:.6g} ({args.metric} on new data, allowing for the tuning)"
     job.add({"expected": model.error_}, {"expected": shown})
     return model

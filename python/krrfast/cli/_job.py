@@ -109,8 +109,13 @@ class Job:
         self.result |= result
         self.shown |= result if shown is None else shown
 
-    def add_landscape(self, scan: Landscape, error: float | None = None) -> None:
-        """Writes and summarises it. ``error`` takes the place of its best cell's."""
+    def add_landscape(
+        self, scan: Landscape, error: float | None = None, all_rows: bool = True
+    ) -> None:
+        """Writes and summarises it. ``error`` takes the place of its best cell's.
+
+        ``all_rows`` says whether every row was held out.
+        """
         save_landscape(scan, self.args)
         best, regions, unreliable = scan.best, scan.regions, int(np.sum(~scan.reliable))
         error, region = (
@@ -118,7 +123,8 @@ class Job:
             regions and regions.classify(best.sigma),
         )
         # With gradients, the default is five folds where leave-one-out would take too long.
-        scoring = self.scoring("leave-one-out" if self.data.gradients is None else "held-out rows")
+        single = all_rows and self.data.gradients is None
+        scoring = self.scoring("leave-one-out" if single else "held-out rows")
         result = {
             "kernel": scan.kernel,
             "metric": scan.metric,
