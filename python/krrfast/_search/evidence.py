@@ -104,10 +104,7 @@ class Evidence:
         low, high = np.quantile(rounded[self._order[:2000]], [0.1, 0.9], axis=0)
         self.log_bulk = np.log(np.where(high > low, np.clip((high - low) / 2, 1e-3, 1), 1))
         self._sets: dict[tuple[int, bool], tuple[Floats, Floats, Floats, Floats | None]] = {}
-        self._last: tuple[object, tuple[float, Floats, Floats]] = (
-            None,
-            (0, np.empty(0), np.empty(0)),
-        )
+        self._last: dict[object, tuple[float, Floats, Floats]] = {}  # one loss, by its arguments
 
     @cached_property
     def strongest_logarithms(self) -> Floats:
@@ -146,7 +143,7 @@ class Evidence:
         parameters = np.concatenate([trial.log_scales, trial.warps, [trial.log_lam]])
         extended = trial.extended and trial.log_lam < math.log(LEAST_LAM[False]) - 1e-9
         key = (trial.kernel, rows, extended, kinds, parameters.tobytes())
-        if key != self._last[0]:  # A descent starts where another has ended.
+        if key not in self._last:  # A descent starts where another has ended.
             self._tick()
             data = self._set(rows, extended)
             found = _core.tuning_loss(
@@ -154,8 +151,8 @@ class Evidence:
             )
             if not found[1].size:
                 return found
-            self._last = key, found
-        loss, gradient, curvature = self._last[1]
+            self._last = {key: found}
+        loss, gradient, curvature = self._last[key]
         return loss, gradient.copy(), curvature.copy()
 
     def _warped(self, trial: Trial) -> Floats:
@@ -215,7 +212,7 @@ class Evidence:
         if (hard := errors >= HARD * errors.max()).all():
             return None
         part = copy.copy(self)
-        part._labels, part._sets, part._last = self._labels[:, hard], {}, (None, self._last[1])
+        part._labels, part._sets, part._last = self._labels[:, hard], {}, {}
         return part
 
     def lengths(self, trial: Trial) -> Floats:

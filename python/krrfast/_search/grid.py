@@ -108,6 +108,12 @@ def lowest_decade(rows: int, extend: bool) -> int:
     return math.ceil(math.log10(5 * _core.least_lambda(rows, extend)))
 
 
+def least_lam(driver: Driver) -> float:
+    """That decade for the driver's rows, at their weights."""
+    s = driver.engines.problem.samples
+    return 10.0 ** lowest_decade(len(s.x), driver.extend) * float(s.weights.max())
+
+
 def search_along(driver: Driver, sigma: float, lam: float, alone: bool) -> "Grid":
     """One λ at σ ``alone``, or with its neighbours as far as the error falls."""
     grid = Grid(driver, LEAN, sigma * (np.ones(1) if alone else AROUND), np.array([lam]))
@@ -132,7 +138,7 @@ def search_grid(
         unit = float(np.median(np.bincount(problem.twins, weights)[np.unique(problem.twins)]))
         pace = _pace_near(problem, (lam := start[1] / unit) * weights.max(), driver.extend)
         first = start[0] * AROUND, unit * pace.starting_lams(round(2 * math.log10(lam)) / 2)
-        least = 10.0 ** lowest_decade(len(weights), driver.extend) * weights.max()
+        least = least_lam(driver)
         if driver.extend and start[1] < PRESSED * least:
             first = (
                 start[0] * np.r_[NARROW, AROUND],

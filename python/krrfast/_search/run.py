@@ -169,8 +169,9 @@ class Search:
             free = sigmas is None and lams is None
             alone = sigmas is not None and lams is not None and len(sigmas) == len(lams) == 1
             few = alone or (start and free and len(problem.folds) == 1)
-            if keeps and few and self.checkpoint is None and backend in CORE_BACKENDS:
-                driver.kept = {} if samples.labels.shape[1] == 1 else None
+            wanted = keeps and samples.labels.shape[1] == 1  # Several outputs come rescaled.
+            if wanted and few and self.checkpoint is None and backend in CORE_BACKENDS:
+                driver.kept = {}
             grid = scout(driver, *start, self.threads, hints) if start and free else None
             grid = grid or search_grid(driver, sigmas, lams, regions[-1], decade, start)
         if driver.refusal:

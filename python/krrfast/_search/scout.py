@@ -14,7 +14,7 @@ from .._problem.samples import SetSamples
 from .checkpoint import Checkpoint
 from .driver import Driver
 from .executors import make_runner
-from .grid import SCOUTED_ROWS, Grid, is_exact, lowest_decade, search_along
+from .grid import SCOUTED_ROWS, Grid, is_exact, least_lam, search_along
 from .valley import SIGMA_STEP, Valley, walk
 
 # Scouting starts above so many rows: with noise, and without, where cells need double-double.
@@ -60,7 +60,7 @@ def _error(driver: Driver, sigma: float, lam: float) -> float:
 
 
 def _walk(driver: Driver, sigma: float, lam: float, exact: bool) -> Valley:
-    return walk(partial(_error, driver), sigma, lam, exact, _least(driver))
+    return walk(partial(_error, driver), sigma, lam, exact, least_lam(driver))
 
 
 def _noisy_lam(driver: Driver, grid: Grid, found: Valley) -> float:
@@ -74,11 +74,6 @@ def _noisy_lam(driver: Driver, grid: Grid, found: Valley) -> float:
     if lam < 100 * found.lam:
         return found.lam
     return min((found.lam, lam), key=partial(_error, driver, found.sigma))
-
-
-def _least(driver: Driver) -> float:
-    s = driver.engines.problem.samples
-    return 10.0 ** lowest_decade(len(s.x), driver.extend) * float(s.weights.max())
 
 
 def scout(
@@ -100,7 +95,7 @@ def scout(
     ):
         return None
     if hints.sharp and n <= MOST_ROWS:
-        grid = search_along(driver, sigma, max(lam / 100**exact, _least(driver)), False)
+        grid = search_along(driver, sigma, max(lam / 100**exact, least_lam(driver)), False)
         if not np.isnan(grid.cells.error).all():
             return grid
     engines = Engines(part_of(problem, min(len(problem.folds[0][0]) // 2, MOST_ROWS)))
@@ -110,7 +105,7 @@ def scout(
     if math.isinf(found.error):
         return None
     fall = (len(engines.problem.samples.x) / n) ** LAM_POWER if exact else 1
-    lam = max(found.lam * fall, _least(driver))
+    lam = max(found.lam * fall, least_lam(driver))
     refinable = _core.least_lambda(n, False) / 10 * s.lam_unit
     if n > LARGE_ROWS and problem.groups is None and lam < refinable:
         least = refinable * len(engines.problem.samples.x) / n
@@ -119,7 +114,7 @@ def scout(
         if (grid.cells.error < found.error / 2).any():
             return grid
     if exact and found.rises:  # That is slight noise, or a wiggle that more rows will pass.
-        lams = (max(found.lam, lam), max(lam / 100, _least(driver)))
+        lams = (max(found.lam, lam), max(lam / 100, least_lam(driver)))
         lam = min(lams, key=partial(_error, driver, found.sigma))
     # The likeliest σ is as good a guess as the part's, so it stays among those that are compared.
     alone, close = n > MOST_ROWS, abs(math.log(found.sigma / sigma)) < 1.1 * math.log(SIGMA_STEP)
